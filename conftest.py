@@ -1,0 +1,60 @@
+"""Options and fixtures that the tests and the benchmarks share."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from pybiooptim import kernels
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=25,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--benchmark", action="store_true", help="run benchmarks/ instead of tests/")
+
+
+def pytest_ignore_collect(collection_path, config):
+    unwanted = "tests" if config.getoption("--benchmark") else "benchmarks"
+    return True if collection_path == config.rootpath / unwanted else None
+
+
+def pytest_report_header():
+    return f"pybiooptim: {kernels.backend()}"
+
+
+@pytest.fixture(params=["cpp", "numba"])
+def backend(request):
+    """Run the test once on each back end."""
+    if request.param == "cpp" and kernels._core is None:
+        pytest.skip("the C++ core is not loaded")
+    before = kernels.backend().name
+    kernels.use(request.param)
+    yield request.param
+    kernels.use(before)
+
+
+@pytest.fixture(params=kernels._core.instruction_sets() if kernels._core else [])
+def core(request):
+    """The C++ core, once on each instruction set that this CPU runs."""
+    before = kernels._core.instruction_set()
+    kernels._core.use_instruction_set(request.param)
+    yield kernels._core
+    kernels._core.use_instruction_set(before)
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of real plant data, which is not part of the project."""
+    if not os.environ.get("PYBIOOPTIM_DATA"):
+        pytest.skip("set PYBIOOPTIM_DATA to the folder of real data")
+    return Path(os.environ["PYBIOOPTIM_DATA"])

@@ -1,0 +1,7 @@
+#include "bindings/arrays.hpp"
+
+namespace pbo {
+
+void bind_gram(py::module_) {}
+
+}  // namespace pbo

@@ -1,0 +1,11 @@
+// Each topic is a submodule with the same functions as its twin in pybiooptim/kernels/twins/.
+#include "bindings/arrays.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  pbo::bind_runtime(module);
+  pbo::bind_checks(module.def_submodule("checks"));
+  pbo::bind_network(module.def_submodule("network"));
+  pbo::bind_gram(module.def_submodule("gram"));
+  pbo::bind_rbf(module.def_submodule("rbf"));
+  pbo::bind_operators(module.def_submodule("operators"));
+}

@@ -1,0 +1,1 @@
+"""scikit-learn estimators that scale their inputs and targets themselves."""

@@ -1,0 +1,153 @@
+"""What the regressors share: input checks, scaling and a quick `predict`."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from pybiooptim import kernels
+from pybiooptim._types import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Checked training rows. Those of weight 0 are gone."""
+
+    x: Floats  # (rows, inputs), C order
+    y: Floats  # (rows, outputs), C order
+    weight: Floats | None
+    group: Integers | None  # numbered from 0
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def take(self, index: Any) -> "Rows":
+        weight = None if self.weight is None else self.weight[index]
+        group = None if self.group is None else _number_groups(self.group[index])
+        return Rows(self.x[index], self.y[index], weight, group)
+
+
+def _number_groups(labels: ArrayLike) -> Integers:
+    array = np.asarray(labels)
+    # Objects of mixed types, or with missing values, cannot be sorted as they are.
+    sortable = array.astype(str) if array.dtype == object else array
+    return np.unique(sortable, return_inverse=True)[1].astype(np.int64)
+
+
+def _harmless_scale(values: Floats, offset: Floats, scale: Floats) -> tuple[Floats, Floats]:
+    """Give a column that is constant but for rounding a scale of 0, so that it has no effect."""
+    low, high = values.min(axis=0), values.max(axis=0)
+    constant = high - low <= 8 * np.finfo(float).eps * np.maximum(np.abs(low), np.abs(high))
+    return np.where(constant, low, offset), np.where(constant, 0.0, scale)
+
+
+def standard_scaling(values: Floats, weight: Floats | None = None) -> tuple[Floats, Floats]:
+    """The offset and scale that give each column mean 0 and standard deviation 1."""
+    mean = np.average(values, axis=0, weights=weight)
+    deviation = np.sqrt(np.average((values - mean) ** 2, axis=0, weights=weight))
+    return _harmless_scale(values, mean, deviation)
+
+
+def range_scaling(values: Floats, low: float = -1.0, high: float = 1.0) -> tuple[Floats, Floats]:
+    """The offset and scale that map each column's range onto [low, high]."""
+    least = values.min(axis=0)
+    scale = (values.max(axis=0) - least) / (high - low)
+    return _harmless_scale(values, least - low * scale, scale)
+
+
+def reciprocal(scale: Floats) -> Floats:
+    """1 / scale, and 0 for a constant column."""
+    return np.divide(1.0, scale, out=np.zeros_like(scale), where=scale != 0)
+
+
+class ScaledRegressor(RegressorMixin, BaseEstimator):
+    """Base of the regressors.
+
+    A fitted model is `f((X - x_offset_) * x_gain_) * y_scale_ + y_offset_`. A constant input has
+    a gain of 0 and a constant target a scale of 0, so neither depends on `f`.
+    """
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model. Rows with the same label in `groups` are held out together.
+
+        A fit that fails or is interrupted leaves the estimator as it was.
+        """
+        fresh = object.__new__(type(self))
+        vars(fresh).update({k: v for k, v in vars(self).items() if not k.endswith("_")})
+        fresh._check_settings()
+        fresh._fit(fresh._checked_rows(X, y, sample_weight, groups))
+        self.__dict__ = vars(fresh)
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Predict one value per row, or one column per output."""
+        predictions = self._predict(self._checked_inputs(X))
+        return predictions.reshape(-1) if self.flat_output_ else predictions
+
+    def _check_settings(self) -> None:
+        raise NotImplementedError
+
+    def _fit(self, rows: Rows) -> None:
+        raise NotImplementedError
+
+    def _predict(self, x: Floats) -> Floats:
+        """(rows, outputs) in the target's units, from finite, unscaled inputs in C order."""
+        raise NotImplementedError
+
+    def _scale_rows(
+        self, rows: Rows, x_scaling: tuple[Floats, Floats], y_scaling: tuple[Floats, Floats]
+    ) -> Rows:
+        """Publish the (offset, scale) of inputs and targets, and apply them."""
+        self.x_offset_, self.x_gain_ = x_scaling[0], reciprocal(x_scaling[1])
+        self.y_offset_, self.y_scale_ = y_scaling
+        x = (rows.x - self.x_offset_) * self.x_gain_
+        y = (rows.y - self.y_offset_) * reciprocal(self.y_scale_)
+        return Rows(x, y, rows.weight, rows.group)
+
+    def _checked_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Rows:
+        x, y = validate_data(
+            self, X, y, dtype=np.float64, order="C", multi_output=True, y_numeric=True
+        )
+        self.flat_output_ = y.ndim == 1
+        y = np.ascontiguousarray(y, dtype=np.float64).reshape(len(x), -1)
+        if not kernels.checks.all_finite(y):
+            raise ValueError("Input y contains NaN or infinity.")
+        if groups is not None and np.shape(groups) != (len(x),):
+            raise ValueError(f"groups has shape {np.shape(groups)}, but X has {len(x)} rows.")
+        group = None if groups is None else _number_groups(groups)
+        if sample_weight is None:
+            return Rows(x, y, None, group)
+        weight = _check_sample_weight(sample_weight, x, dtype=np.float64, ensure_non_negative=True)
+        if not weight.any():
+            raise ValueError("sample_weight is zero for every row.")
+        return Rows(x, y, weight, group).take(weight > 0)
+
+    def _checked_inputs(self, X: Any) -> Floats:
+        # scikit-learn's checks take a hundred times as long as predicting one row.
+        state = self.__dict__
+        if (
+            type(X) is np.ndarray
+            and X.dtype == np.float64
+            and X.ndim == 2
+            and X.shape[1] == state.get("n_features_in_")
+            and len(X)
+            and "feature_names_in_" not in state
+            and kernels.checks.all_finite(X)
+        ):
+            return np.ascontiguousarray(X)
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=np.float64, order="C", reset=False)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
