@@ -1,0 +1,104 @@
+"""The ways in which papers B and D split their rows."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.cluster import AgglomerativeClustering
+from sklearn.model_selection import BaseCrossValidator
+from sklearn.utils.validation import check_array, check_consistent_length
+
+from pybiooptim._parameters import check_integer, check_memory, check_number, make_rng
+from pybiooptim._types import Integers, Seed
+from pybiooptim.analysis._rows import number_batches, standardize
+
+Split = tuple[Integers, Integers]
+
+
+class ClusterSplit(BaseCrossValidator):
+    """Random splits that take `test_size` of each cluster of inputs as test rows (paper B).
+
+    Clusters are by average linkage on standardised inputs. Every cluster keeps a training row, so
+    the score is one of interpolation: it says nothing of a later period or a new batch.
+    """
+
+    def __init__(
+        self,
+        n_splits: int = 5,
+        *,
+        n_clusters: int = 10,
+        test_size: float = 1 / 3,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_splits = n_splits
+        self.n_clusters = n_clusters
+        self.test_size = test_size
+        self.random_state = random_state
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of splits."""
+        return self.n_splits
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
+        """Yield the positions of the training and the test rows."""
+        check_integer("n_splits", self.n_splits, 1)
+        check_number("test_size", self.test_size, 0, 1, "()")
+        if groups is not None:
+            raise ValueError(
+                "ClusterSplit would put rows of one group on both sides. With groups, use "
+                "GrowingBatchSplit or scikit-learn's GroupKFold."
+            )
+        clusters = self._clusters(check_array(X, dtype=np.float64))
+        sizes = [min(round(self.test_size * len(rows)), len(rows) - 1) for rows in clusters]
+        if not sum(sizes):
+            raise ValueError("The clusters are too small to give a test row. Lower n_clusters.")
+        rng = make_rng(self.random_state)
+        for _ in range(self.n_splits):
+            tested = np.zeros(sum(map(len, clusters)), dtype=bool)
+            for rows, size in zip(clusters, sizes, strict=True):
+                tested[rng.choice(rows, size, replace=False)] = True
+            yield np.flatnonzero(~tested), np.flatnonzero(tested)
+
+    def _clusters(self, x: Any) -> list[Integers]:
+        check_integer("n_clusters", self.n_clusters, 1)
+        if self.n_clusters >= len(x):
+            raise ValueError(f"n_clusters={self.n_clusters} needs more rows than X's {len(x)}.")
+        check_memory(f"Clustering {len(x)} rows", len(x) ** 2, "Use ShuffleSplit.")
+        clustering = AgglomerativeClustering(self.n_clusters, linkage="average")
+        labels = clustering.fit_predict(standardize(x))
+        return [np.flatnonzero(labels == label) for label in range(self.n_clusters)]
+
+
+class GrowingBatchSplit(BaseCrossValidator):
+    """Test on each batch after training on all those before it (paper D).
+
+    Batches count in the order in which `groups` first names them. The first split trains on
+    `min_batches` of them.
+    """
+
+    __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def __init__(self, min_batches: int = 1) -> None:
+        self.min_batches = min_batches
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of splits, which depends on `groups`."""
+        return int(self._numbers(groups).max()) + 1 - self.min_batches
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
+        """Yield the positions of the training and the test rows."""
+        check_consistent_length(X, y, groups)
+        batch = self._numbers(groups)
+        for tested in range(self.min_batches, batch.max() + 1):
+            yield np.flatnonzero(batch < tested), np.flatnonzero(batch == tested)
+
+    def _numbers(self, groups: Any) -> Integers:
+        check_integer("min_batches", self.min_batches, 1)
+        if groups is None:
+            raise ValueError("GrowingBatchSplit needs groups: the batch of each row.")
+        batch = number_batches(groups, len(groups))
+        if (count := batch.max(initial=-1) + 1) <= self.min_batches:
+            raise ValueError(
+                f"min_batches={self.min_batches} leaves no batch to test: groups has {count}."
+            )
+        return batch

@@ -1,0 +1,239 @@
+"""The papers' figures, from plain data.
+
+Each function draws on `ax` and returns it. Only without an `ax` does it touch pyplot, to open a
+figure. Names and labels are shown as typed, never as mathtext.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from pybiooptim._types import Floats
+
+if TYPE_CHECKING:
+    from pybiooptim.analysis import Sensitivity
+
+_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+_MOST_POINTS = 4000  # more than a figure can show; beyond it marks are drawn as one image
+_MOST_LABELS = 30
+
+
+def plot_convergence(
+    curves: Mapping[str, Any],
+    steps: Mapping[str, Any] | None = None,
+    *,
+    xlabel: str = "iteration",
+    ylabel: str = "training MSE",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each method's median curve, with a band from the 10th to the 90th percentile of runs.
+
+    `curves` maps a name to one curve or a list of them. `steps`, of the same form, says where each
+    entry lies, such as passes over the data; by default 0, 1, 2 and so on. A run that has ended
+    keeps its last value, so that quick runs do not drop out of the band.
+    """
+    ax = _axes(ax)
+    handles, positive = [], True
+    for name, given in curves.items():
+        runs = _runs(given)
+        places = [np.arange(len(run)) for run in runs] if steps is None else _runs(steps[name])
+        if not all(map(len, runs)) or list(map(len, runs)) != list(map(len, places)):
+            raise ValueError(f"The curves of {name!r} are empty, or their steps differ in length.")
+        grid = np.unique(np.concatenate(places))
+        grid = grid[grid >= max(place[0] for place in places)]
+        grid = grid[np.unique(np.geomspace(1, len(grid), 150).round().astype(int)) - 1]
+        held = [r[np.searchsorted(p, grid, "right") - 1] for r, p in zip(runs, places, strict=True)]
+        low, middle, high = np.percentile(held, [10, 50, 90], axis=0, method="nearest")
+        (line,) = ax.plot(grid, middle, marker="o" if len(grid) == 1 else "")
+        if len(runs) > 1:
+            ax.fill_between(grid, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+        handles.append(line)
+        positive &= bool((low > 0).all())
+    if positive:
+        ax.set_yscale("log")
+    _legend(ax, handles, list(curves))
+    return _label(ax, xlabel, ylabel)
+
+
+def plot_predictions(
+    measured: ArrayLike,
+    predicted: ArrayLike,
+    *,
+    time: ArrayLike | None = None,
+    lower: ArrayLike | None = None,
+    upper: ArrayLike | None = None,
+    batch: ArrayLike | None = None,
+    name: str = "value",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the prediction as a line, its interval as a band, and measured values as dots.
+
+    `measured` is NaN where there is no lab value. No line joins two batches, and batches that
+    overlap in time are drawn one after another.
+    """
+    if (lower is None) != (upper is None):
+        raise ValueError("Give both lower and upper, or neither.")
+    rows = _table(
+        measured=measured, predicted=predicted, time=time, lower=lower, upper=upper, batch=batch
+    )
+    ax = _axes(ax)
+    rows, xlabel = _along_time(rows, ax)
+    many = len(rows) > _MOST_POINTS
+    ends = np.flatnonzero(np.diff(rows["run"])) + 1
+    x = rows["place"].to_numpy()
+    broken_x = np.insert(x, ends, x[ends])
+
+    def broken(column: str) -> Floats:
+        return np.insert(rows[column].to_numpy(), ends, np.nan)
+
+    handles: dict[str, Any] = {}
+    (handles["predicted"],) = ax.plot(broken_x, broken("predicted"), linewidth=1, rasterized=many)
+    if lower is not None:
+        style = {"color": handles["predicted"].get_color(), "alpha": 0.2, "rasterized": many}
+        band = broken("lower"), broken("upper")
+        handles["interval"] = ax.fill_between(broken_x, *band, linewidth=0, **style)
+    handles["measured"] = _dots(ax, x, rows["measured"].to_numpy(), color="black")
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(bottom, top + 0.15 * (top - bottom))  # room for the legend
+    _legend(ax, list(handles.values()), list(handles), ncols=3, frameon=False)
+    return _label(ax, xlabel, name)
+
+
+def plot_parity(
+    measured: ArrayLike, predicted: ArrayLike, *, name: str = "value", ax: Axes | None = None
+) -> Axes:
+    """Draw predicted against measured values, with the line on which they would be equal."""
+    rows = _table(measured=measured, predicted=predicted).dropna()
+    ax = _axes(ax)
+    ends = [rows.min(axis=None), rows.max(axis=None)]
+    ax.plot(ends, ends, color="gray", linewidth=1)
+    _dots(ax, rows["measured"].to_numpy(), rows["predicted"].to_numpy(), alpha=0.7)
+    return _label(ax, f"measured {name}", f"predicted {name}")
+
+
+def plot_errors(
+    measured: ArrayLike,
+    predicted: ArrayLike,
+    *,
+    time: ArrayLike | None = None,
+    batch: ArrayLike | None = None,
+    name: str = "value",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw predicted minus measured values along time or, given `batch`, as a box for each."""
+    rows = _table(measured=measured, predicted=predicted, time=time, batch=batch)
+    rows["error"] = rows["predicted"] - rows["measured"]
+    ax = _axes(ax)
+    ax.axhline(0, color="gray", linewidth=1)
+    if batch is not None:
+        batches = rows.groupby("batch", sort=False, dropna=False, observed=True)["error"]
+        plot_boxes({label: errors.dropna() for label, errors in batches}, ax=ax)
+        return _label(ax, "batch", f"error in {name}")
+    rows, xlabel = _along_time(rows, ax)
+    _dots(ax, rows["place"].to_numpy(), rows["error"].to_numpy())
+    return _label(ax, xlabel, f"error in {name}")
+
+
+def plot_boxes(samples: Mapping[Any, Any], *, ylabel: str = "", ax: Axes | None = None) -> Axes:
+    """Draw a box for each named sample, such as a model's errors over many seeds."""
+    ax = _axes(ax)
+    boxes = [np.asarray(sample, dtype=float) for sample in samples.values()]
+    ax.boxplot([box[np.isfinite(box)] for box in boxes], flierprops={"markersize": 3})
+    _name_ticks(ax, range(1, len(boxes) + 1), list(samples))
+    return _label(ax, "", ylabel)
+
+
+def plot_sensitivity(result: "Sensitivity", *, name: str = "value", ax: Axes | None = None) -> Axes:
+    """Draw the curves of `analysis.sensitivity`. The legend gives each input's range and flags."""
+    ax = _axes(ax)
+    handles, labels = [], []
+    for index, curve in enumerate(result.curves):
+        share = np.linspace(0, 100, len(curve.values))
+        style = ("-", "--", ":", "-.")[index // 10 % 4]  # the colours repeat after ten
+        handles += ax.plot(share, curve.predictions, linestyle=style)
+        flags = ", flat" * curve.flat + ", jumps" * curve.jumping
+        labels.append(f"{curve.name} ({curve.values[0]:.4g} to {curve.values[-1]:.4g}{flags})")
+    _legend(ax, handles, labels, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    return _label(ax, "% of the input's range", f"predicted {name}")
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def _runs(given: Any) -> list[Floats]:
+    several = len(given) and np.ndim(next(iter(given)))
+    return [np.asarray(run, dtype=float) for run in (given if several else [given])]
+
+
+def _table(**columns: Any) -> pd.DataFrame:
+    """The given columns, matched by position."""
+    given = {key: column for key, column in columns.items() if column is not None}
+    shapes = {key: np.shape(column) for key, column in given.items()}
+    if len(set(shapes.values())) != 1 or len(shapes["measured"]) != 1:
+        raise ValueError(
+            f"Each argument needs one value for each row, but the shapes are {shapes}."
+        )
+    rows = pd.DataFrame({key: pd.Series(c).reset_index(drop=True) for key, c in given.items()})
+    return rows.astype({key: float for key in given if key not in ("time", "batch")})
+
+
+def _along_time(rows: pd.DataFrame, ax: Axes) -> tuple[pd.DataFrame, str]:
+    """Sort by batch and time, and add each row's `place` on the axis and its batch's `run`."""
+    run = pd.factorize(rows["batch"], use_na_sentinel=False)[0] if "batch" in rows else 0
+    time = rows["time"] if "time" in rows else pd.Series(np.arange(len(rows)))
+    dated = pd.api.types.is_datetime64_any_dtype(time)
+    if dated:
+        time = time.dt.tz_localize(None)  # the plant's own clock
+    elif pd.api.types.is_timedelta64_dtype(time):
+        time = time / pd.Timedelta(hours=1)
+    elif not pd.api.types.is_numeric_dtype(time):
+        raise ValueError(f"time must hold numbers, dates or durations, not {time.dtype}.")
+    rows = rows.assign(run=run, place=time).dropna(subset="place").sort_values(["run", "place"])
+    if not rows["place"].is_monotonic_increasing:
+        rows["place"] = np.arange(len(rows))
+        middles = rows.groupby("run").agg({"place": "mean", "batch": "first"})
+        _name_ticks(ax, list(middles["place"]), list(middles["batch"]))
+        return rows, "batch"
+    if dated:
+        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator())
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    return rows, "time" if "time" in rows else "row"
+
+
+def _dots(ax: Axes, x: Any, y: Floats, **style: Any) -> Any:
+    known = np.isfinite(y)
+    many = bool(known.sum() > _MOST_POINTS)
+    return ax.plot(x[known], y[known], ".", markersize=4, rasterized=many, **style)[0]
+
+
+def _name_ticks(ax: Axes, places: Sequence[Any], names: Sequence[Any]) -> None:
+    stride = -(-len(names) // _MOST_LABELS) or 1
+    labels = [str(name) for name in names[::stride]]
+    crowded = sum(len(text) + 1 for text in labels) > 50
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if crowded else {}
+    ax.set_xticks(places[::stride], labels, **slant, **_PLAIN)
+
+
+def _legend(ax: Axes, handles: list[Any], labels: list[str], **options: Any) -> None:
+    # The text is set afterwards, since Matplotlib hides a label that starts with an underscore.
+    legend = ax.legend(
+        handles, ["-"] * len(handles), fontsize="small", **{"loc": "upper right", **options}
+    )
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=str(label), **_PLAIN)
+
+
+def _label(ax: Axes, xlabel: str, ylabel: str) -> Axes:
+    ax.set_xlabel(xlabel, **_PLAIN)
+    ax.set_ylabel(ylabel, **_PLAIN)
+    return ax
