@@ -1,0 +1,24 @@
+"""Population optimisers, each with an ask/tell form, and `minimize`, which drives them all."""
+
+from pybiooptim.optimizers.adaptive import AdaptiveGA
+from pybiooptim.optimizers.base import Optimizer, Search
+from pybiooptim.optimizers.clonal import ClonalGA
+from pybiooptim.optimizers.cuckoo import CuckooSearch
+from pybiooptim.optimizers.ga import GA
+from pybiooptim.optimizers.loop import History, minimize
+from pybiooptim.optimizers.names import OPTIMIZERS, resolve
+from pybiooptim.optimizers.pso import PSO
+
+__all__ = [
+    "GA",
+    "OPTIMIZERS",
+    "PSO",
+    "AdaptiveGA",
+    "ClonalGA",
+    "CuckooSearch",
+    "History",
+    "Optimizer",
+    "Search",
+    "minimize",
+    "resolve",
+]

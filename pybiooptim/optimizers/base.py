@@ -1,0 +1,246 @@
+"""What all optimisers share: settings that hold no state, and the ask/tell run that they start."""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pybiooptim import kernels
+from pybiooptim._parameters import check_choice, check_integer, check_memory, make_rng, refuse
+from pybiooptim._types import Floats, Seed
+from pybiooptim.optimizers.space import Space, as_floats
+
+NO_VIOLATIONS = np.empty(0)
+# Generations between checks for a population that has converged.
+RESTART_INTERVAL = 8
+
+
+@dataclass(repr=False)
+class Optimizer(ABC):
+    """The settings of an algorithm. They work with scikit-learn's `clone` and grid searches.
+
+    Parameters
+    ----------
+    population_size : int or None
+        None chooses it from the number of variables and the evaluation limit.
+    n_generations : int or None
+        Generations after the first population. None runs to the evaluation limit.
+    restart : bool
+        Whether to draw a new population once half of it shares the best value.
+    """
+
+    population_size: int | None = None
+    n_generations: int | None = None
+    _: KW_ONLY
+    restart: bool = True
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings by name."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change settings by name."""
+        for name in params:
+            check_choice(f"{type(self).__name__} setting", name, self.get_params())
+        vars(self).update(params)
+        return self
+
+    def start(
+        self,
+        bounds: Any,
+        *,
+        max_evals: int | None = None,
+        integrality: ArrayLike | None = None,
+        x0: ArrayLike | None = None,
+        rng: Seed = None,
+    ) -> "Search[Any]":
+        """Begin a run that you drive with `ask` and `tell`. The arguments are `minimize`'s."""
+        if self.population_size is not None:
+            check_integer("population_size", self.population_size, 2)
+        if self.n_generations is not None:
+            check_integer("n_generations", self.n_generations, 0)
+        if isinstance(max_evals, float) and max_evals.is_integer():
+            max_evals = int(max_evals)
+        if max_evals is not None:
+            check_integer("max_evals", max_evals, 1)
+        check_choice("restart", self.restart, (True, False))
+        run = self._checked_run()
+        return run(copy.copy(self), Space(bounds, integrality, x0), max_evals, make_rng(rng, "rng"))
+
+    @abstractmethod
+    def _checked_run(self) -> "type[Search[Any]]":
+        """Check the algorithm's own settings, and return the class that runs it."""
+
+    def __repr__(self) -> str:
+        shown = [(f.name, repr(getattr(self, f.name)), repr(f.default)) for f in fields(self)]
+        changed = [f"{name}={value}" for name, value, default in shown if value != default]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+
+Settings = TypeVar("Settings", bound=Optimizer)
+
+
+class Search(ABC, Generic[Settings]):
+    """One run: `ask` for points, measure them, `tell` the values. It can be pickled in between.
+
+    Attributes
+    ----------
+    x, fun, violation
+        The best point so far (None at first), its value and its constraint violation.
+    nfev, nit
+        Values told, and generations completed after the first population.
+    done
+        Whether `max_evals` or `n_generations` has been reached.
+    """
+
+    # Batches of points in one generation.
+    phases: ClassVar[int] = 1
+    # The default population for 10 variables and 10,000 evaluations.
+    usual_size: ClassVar[int]
+
+    points: Floats
+    scores: Floats
+
+    def __init__(
+        self, settings: Settings, space: Space, max_evals: int | None, rng: np.random.Generator
+    ) -> None:
+        self.settings, self.space, self.box = settings, space, space.box
+        usual_evals = max(10_000, 1_000 * space.size)
+        self.size = int(settings.population_size or self._default_size(max_evals or usual_evals))
+        if len(space.starts) > self.size:
+            raise ValueError(f"x0 has {len(space.starts)} rows, but population_size={self.size}.")
+        self._check_memory(self.size)
+        generations = settings.n_generations
+        self.max_generations = math.inf if generations is None else int(generations)
+        self.max_evals = (
+            int(max_evals or usual_evals) if max_evals or generations is None else math.inf
+        )
+        self.fun = self.violation = math.nan
+        self.nfev = self.nit = 0
+        self.done = False
+        # The share of a time limit that is used, where that is the only limit.
+        self.time_used = 0.0
+        self.phase = 0
+        self._best: Floats | None = None
+        self._record = (math.inf, math.inf)
+        self._key = int(rng.integers(2**60))
+        self._needs_population = True
+        self._pending: Floats | None = None
+        self._rows = np.arange(self.size)
+        self._prepare()
+
+    @property
+    def x(self) -> Floats | None:
+        return None if self._best is None else self.space.decode(self._best)
+
+    def ask(self) -> Floats:
+        """The next points to measure, one per row. Until `tell`, the same ones again."""
+        if self._pending is None:
+            if self.done:
+                raise ValueError("This search is done: max_evals or n_generations is reached.")
+            points = self._draw_population() if self._needs_population else self._propose()
+            room = self.max_evals - self.nfev
+            self._pending = points if len(points) <= room else points[: int(room)]
+            self._is_cut_short = len(points) > room
+        return self.space.decode(self._pending)
+
+    def tell(self, values: ArrayLike, violations: ArrayLike | None = None) -> None:
+        """Give one value per point of the last `ask`, in order. NaN marks a failed measurement.
+
+        `violations` says how far each point is from meeting your constraints, 0 if it meets them.
+        """
+        if self._pending is None:
+            raise ValueError("There is nothing to tell: call ask() first.")
+        count = len(self._pending)
+        allowed = f"one number for each of the {count} points asked"
+        told = as_floats("values", values, allowed)
+        if told.shape != (count,):
+            refuse("values", values, allowed)
+        excess = NO_VIOLATIONS
+        if violations is not None:
+            excess = as_floats("violations", violations, allowed)
+            if excess.shape != (count,) or (excess < 0).any():
+                refuse("violations", violations, allowed + ", none below 0")
+        self._advance(told, excess)
+
+    def _advance(self, values: Floats, violations: Floats) -> None:
+        """`tell` without its checks. Values for only the first points end the run."""
+        points = self._pending
+        assert points is not None
+        scores, best, violation, value = kernels.operators.score(values, violations)
+        if (violation, value) < self._record or self._best is None:
+            self._best, self.fun = points[best].copy(), float(values[best])
+            self.violation = float(violations[best]) if len(violations) else 0.0
+            self._record = violation, value
+        if self._is_cut_short or len(values) < len(points):
+            self.done = True
+        elif self._needs_population:
+            self._adopt(points, scores)
+            self._needs_population = False
+            self.nit += self.nfev > 0
+        else:
+            self._absorb(points, scores)
+            self.phase = (self.phase + 1) % self.phases
+            if not self.phase:
+                self.nit += 1
+                if self.settings.restart and not self.nit % RESTART_INTERVAL:
+                    self._needs_population = self._has_converged()
+        self._pending = None
+        self.nfev += len(values)
+        self.done = self.done or self.nfev >= self.max_evals or self.nit >= self.max_generations
+
+    def _progress(self) -> float:
+        """From 0 at the start to 1 at whichever limit comes first."""
+        return max(self.nfev / self.max_evals, self.nit / self.max_generations, self.time_used)
+
+    def _next_key(self) -> int:
+        self._key += 1
+        return self._key
+
+    def _default_size(self, evaluations: int) -> int:
+        # A longer run can afford a larger population, and more variables need one.
+        scale = (min(evaluations, 10**6) / 10_000) ** 0.4 * (min(self.space.size, 10) / 10) ** 0.3
+        return max(8, round(self.usual_size * scale), len(self.space.starts))
+
+    def _check_memory(self, count: int) -> None:
+        what = f"A batch of {count} points with {self.space.size} variables"
+        check_memory(what, count * (self.space.size + 2), "Lower population_size.")
+
+    def _draw_population(self) -> Floats:
+        points = self._scatter(self.size)
+        if not self.nfev:
+            points[: len(self.space.starts)] = self.space.starts
+        return points
+
+    def _scatter(self, count: int) -> Floats:
+        return kernels.operators.scatter(count, self.box, self._next_key())
+
+    def _has_converged(self) -> bool:
+        best, middle = self._best_and_middle_scores()
+        return math.isclose(best[0], middle[0], rel_tol=1e-14) and math.isclose(
+            best[1], middle[1], rel_tol=1e-14
+        )
+
+    def _best_and_middle_scores(self) -> list[list[float]]:
+        order = np.lexsort((self.scores[:, 1], self.scores[:, 0]))
+        return [self.scores[order[0]].tolist(), self.scores[order[self.size // 2]].tolist()]
+
+    @abstractmethod
+    def _prepare(self) -> None:
+        """Work out what stays the same for the whole run."""
+
+    @abstractmethod
+    def _adopt(self, points: Floats, scores: Floats) -> None:
+        """Take a newly drawn population."""
+
+    @abstractmethod
+    def _propose(self) -> Floats:
+        """The points of the current phase."""
+
+    @abstractmethod
+    def _absorb(self, points: Floats, scores: Floats) -> None:
+        """Take the scores of the proposed points."""

@@ -1,0 +1,90 @@
+"""Particle swarm optimisation (Kennedy and Eberhart, 1995)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pybiooptim import kernels
+from pybiooptim._parameters import check_integer, check_number
+from pybiooptim._types import Floats
+from pybiooptim.optimizers.base import Optimizer, Search
+
+
+@dataclass(repr=False, kw_only=True)
+class PSO(Optimizer):
+    """Particles are drawn to their own best points and to their informants' best.
+
+    Parameters
+    ----------
+    population_size, n_generations, restart
+        As for every `Optimizer`.
+    inertia, final_inertia : float
+        The share of its velocity that a particle keeps, going linearly from one to the other.
+    cognitive, social : float
+        The pull to the particle's own best point, and to its informants' best.
+    n_informants : int or None
+        Particles asked at random in each generation. None is the whole swarm.
+    straight_share : float
+        The share of moves whose random factors are the same in all variables. Such moves follow
+        a valley that lies askew to the axes.
+    max_speed : float
+        The longest step, as a share of each variable's range.
+    """
+
+    inertia: float = 0.7
+    final_inertia: float = 0.5
+    cognitive: float = 1.5
+    social: float = 1.5
+    n_informants: int | None = 4
+    straight_share: float = 0.5
+    max_speed: float = 0.5
+
+    def _checked_run(self) -> type[Search[Any]]:
+        for name in ("inertia", "final_inertia", "straight_share"):
+            check_number(name, getattr(self, name), 0, 1)
+        check_number("cognitive", self.cognitive, 0)
+        check_number("social", self.social, 0)
+        if self.n_informants is not None:
+            check_integer("n_informants", self.n_informants, 1)
+        check_number("max_speed", self.max_speed, 0, 1, "(]")
+        return SwarmRun
+
+
+class SwarmRun(Search[PSO]):
+    """`points` and `scores` are the particles' best so far."""
+
+    usual_size = 40
+
+    def _prepare(self) -> None:
+        settings = self.settings
+        factors = settings.cognitive, settings.social, settings.max_speed, settings.straight_share
+        self._factors = tuple(map(float, factors))
+        asked = int(settings.n_informants or self.size)
+        self._informants = asked if asked < self.size else 0
+
+    def _adopt(self, points: Floats, scores: Floats) -> None:
+        self.points, self.scores = points.copy(), scores
+        self._positions, self._velocities = points, np.zeros_like(points)
+
+    def _propose(self) -> Floats:
+        first, last = self.settings.inertia, self.settings.final_inertia
+        cognitive, social, max_speed, straight_share = self._factors
+        kernels.operators.move_swarm(
+            self._positions,
+            self._velocities,
+            self.points,
+            self.scores,
+            first + (last - first) * self._progress(),
+            cognitive,
+            social,
+            max_speed,
+            straight_share,
+            self._informants,
+            self.box,
+            self._next_key(),
+        )
+        return self._positions
+
+    def _absorb(self, points: Floats, scores: Floats) -> None:
+        kernels.operators.replace(self.points, self.scores, points, scores, self._rows, True)
