@@ -52,6 +52,19 @@ def core(request):
     kernels._core.use_instruction_set(before)
 
 
+@pytest.fixture(params=["numba", *(kernels._core.instruction_sets() if kernels._core else [])])
+def implementation(request):
+    """`kernels`, once on Numba and once on each instruction set that this CPU runs."""
+    before = kernels.backend()
+    kernels.use("numba" if request.param == "numba" else "cpp")
+    if request.param != "numba":
+        kernels._core.use_instruction_set(request.param)
+    yield kernels
+    kernels.use(before.name)
+    if before.name == "cpp":
+        kernels._core.use_instruction_set(before.instruction_set)
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     """The folder of real plant data, which is not part of the project."""

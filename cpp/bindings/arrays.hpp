@@ -49,11 +49,16 @@ inline void require_shape(const py::array& array, const char* name,
                         std::string(py::str(array.attr("shape"))) + ", not (" + wanted + ")");
 }
 
+template <class Kernel, class... Arguments>
+auto without_gil(Kernel kernel, const Arguments&... arguments) {
+  const py::gil_scoped_release release;
+  return kernel(arguments...);
+}
+
 void bind_runtime(py::module_ module);
 void bind_checks(py::module_ module);
 void bind_network(py::module_ module);
 void bind_gram(py::module_ module);
-void bind_rbf(py::module_ module);
 void bind_operators(py::module_ module);
 
 }  // namespace pbo

@@ -6,6 +6,5 @@ PYBIND11_MODULE(_core, module) {
   pbo::bind_checks(module.def_submodule("checks"));
   pbo::bind_network(module.def_submodule("network"));
   pbo::bind_gram(module.def_submodule("gram"));
-  pbo::bind_rbf(module.def_submodule("rbf"));
   pbo::bind_operators(module.def_submodule("operators"));
 }

@@ -29,9 +29,15 @@ void use_instruction_set(const std::string& name) {
                         name + "'");
 }
 
+void raise_pending_signal() {
+  const py::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
 }  // namespace
 
 void bind_runtime(py::module_ module) {
+  set_interrupt_check(&raise_pending_signal);
   module.def("instruction_sets", &instruction_sets);
   module.def("instruction_set", [] { return kNames[int(active_isa())]; });
   module.def("use_instruction_set", &use_instruction_set);

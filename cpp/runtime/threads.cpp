@@ -24,6 +24,24 @@ constexpr std::chrono::microseconds kLinger{200};
 
 std::atomic<int> wanted_threads{1};
 
+constexpr std::chrono::milliseconds kInterruptInterval{50};
+
+void (*interrupt_check)() = nullptr;
+// Set in a worker, to the flag that says that its job has been given up.
+thread_local const std::atomic<bool>* abandoned = nullptr;
+
+void stop_if_asked() {
+  if (abandoned) {
+    if (*abandoned) throw std::exception();
+    return;
+  }
+  thread_local std::chrono::steady_clock::time_point next;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next || !interrupt_check) return;
+  next = now + kInterruptInterval;
+  interrupt_check();
+}
+
 struct Job {
   Index tasks;
   Task task;
@@ -34,7 +52,10 @@ struct Job {
 
   void work() {
     try {
-      for (Index i = next++; i < tasks; i = next++) task(context, i);
+      for (Index i = next++; i < tasks; i = next++) {
+        stop_if_asked();
+        task(context, i);
+      }
     } catch (...) {
       next = tasks;
       if (!failed.exchange(true)) error = std::current_exception();
@@ -77,6 +98,7 @@ class Pool {
       await_seat();
       int seats = seats_;
       if (seats <= 0 || !seats_.compare_exchange_strong(seats, seats - 1)) continue;
+      abandoned = &job_->failed;
       job_->work();
       ++finished_;
     }
@@ -117,6 +139,7 @@ Pool*& pool() {
 
 }  // namespace
 
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 int thread_count() { return wanted_threads; }
 void set_thread_count(int count) { wanted_threads = std::max(count, 1); }
 
@@ -131,7 +154,10 @@ void run_tasks(Index tasks, double nanoseconds, Task task, const void* context) 
       return;
     }
   }
-  for (Index i = 0; i < tasks; ++i) task(context, i);
+  for (Index i = 0; i < tasks; ++i) {
+    if (nanoseconds >= kSerialNanoseconds) stop_if_asked();
+    task(context, i);
+  }
 }
 
 }  // namespace pbo

@@ -8,6 +8,10 @@ namespace pbo {
 int thread_count();
 void set_thread_count(int count);
 
+// Long work calls `check` every few hundredths of a second, on the thread that asked for the work.
+// It throws to stop that work.
+void set_interrupt_check(void (*check)());
+
 using Task = void (*)(const void* context, Index task);
 void run_tasks(Index tasks, double nanoseconds, Task task, const void* context);
 

@@ -26,12 +26,15 @@ class Rows:
 
     def take(self, index: Any) -> "Rows":
         weight = None if self.weight is None else self.weight[index]
-        group = None if self.group is None else _number_groups(self.group[index])
-        return Rows(self.x[index], self.y[index], weight, group)
+        x = self.x[index]
+        group = None if self.group is None else number_groups(self.group[index], len(x))
+        return Rows(x, self.y[index], weight, group)
 
 
-def _number_groups(labels: ArrayLike) -> Integers:
+def number_groups(labels: ArrayLike, rows: int) -> Integers:
     array = np.asarray(labels)
+    if array.shape != (rows,):
+        raise ValueError(f"groups has shape {array.shape}, but there are {rows} rows.")
     # Objects of mixed types, or with missing values, cannot be sorted as they are.
     sortable = array.astype(str) if array.dtype == object else array
     return np.unique(sortable, return_inverse=True)[1].astype(np.int64)
@@ -82,10 +85,10 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
         A fit that fails or is interrupted leaves the estimator as it was.
         """
         fresh = object.__new__(type(self))
-        vars(fresh).update({k: v for k, v in vars(self).items() if not k.endswith("_")})
+        fresh.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")}
         fresh._check_settings()
         fresh._fit(fresh._checked_rows(X, y, sample_weight, groups))
-        self.__dict__ = vars(fresh)
+        self.__dict__ = fresh.__dict__
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
@@ -113,6 +116,10 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
         y = (rows.y - self.y_offset_) * reciprocal(self.y_scale_)
         return Rows(x, y, rows.weight, rows.group)
 
+    def _squared_unit(self) -> float:
+        """Turns a mean squared error on scaled targets into the targets' own units."""
+        return float(np.mean(self.y_scale_**2))
+
     def _checked_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Rows:
         x, y = validate_data(
             self, X, y, dtype=np.float64, order="C", multi_output=True, y_numeric=True
@@ -121,9 +128,7 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
         y = np.ascontiguousarray(y, dtype=np.float64).reshape(len(x), -1)
         if not kernels.checks.all_finite(y):
             raise ValueError("Input y contains NaN or infinity.")
-        if groups is not None and np.shape(groups) != (len(x),):
-            raise ValueError(f"groups has shape {np.shape(groups)}, but X has {len(x)} rows.")
-        group = None if groups is None else _number_groups(groups)
+        group = None if groups is None else number_groups(groups, len(x))
         if sample_weight is None:
             return Rows(x, y, None, group)
         weight = _check_sample_weight(sample_weight, x, dtype=np.float64, ensure_non_negative=True)

@@ -1,1 +1,168 @@
-"""Numba twins of the gram kernels."""
+"""Numba twins of the kernel-machine kernels.
+
+Every function starts with the same three arguments. `support` is (features, points). `terms` has
+a row (kind, number of features, degree) for each term of the kernel's sum, and the terms take
+consecutive features. `amplitudes` multiplies them.
+"""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from pybiooptim._types import Floats, Integers
+from pybiooptim.kernels.twins import jit, require_shape, row_blocks
+
+RBF, MATERN, EXPONENTIAL, LINEAR, POLY = range(5)
+
+
+@jit
+def _profile(kind: int, degree: int, s: float) -> tuple[float, float]:
+    """A term's value and slope at the squared distance or dot product `s`."""
+    if kind == RBF:
+        return np.exp(-s), -np.exp(-s)
+    if kind == MATERN:
+        r = np.sqrt(3 * s)
+        return (1 + r) * np.exp(-r), -1.5 * np.exp(-r)
+    if kind == EXPONENTIAL:
+        r = np.sqrt(s)
+        return np.exp(-r), -0.5 * np.exp(-r) / max(r, 1e-100)
+    if kind == POLY:
+        return (1 + s) ** degree, degree * (1 + s) ** (degree - 1)
+    return s, 1.0
+
+
+@jit
+def _shares(kind: int, line: Floats, value: float, out: Floats) -> None:
+    """Add one feature's share of the squared distances or dot products to `out`."""
+    for j in range(len(line)):
+        out[j] += (line[j] - value) ** 2 if kind <= EXPONENTIAL else line[j] * value
+
+
+@jit
+def _fill(
+    support: Floats, terms: Integers, amplitudes: Floats, points: Floats, out: Floats
+) -> None:
+    for i in range(points.shape[1]):
+        out[i] = 0.0
+        first = 0
+        for t in range(len(terms)):
+            kind, width, degree = terms[t]
+            s = np.zeros(support.shape[1])
+            for f in range(first, first + width):
+                _shares(kind, support[f], points[f, i], s)
+            for j in range(len(s)):
+                out[i, j] += amplitudes[t] * _profile(kind, degree, s[j])[0]
+            first += width
+
+
+@jit
+def _add_gradient(
+    support: Floats, terms: Integers, amplitudes: Floats, start: int, weights: Floats, out: Floats
+) -> None:
+    features, count = support.shape
+    for i in range(len(weights)):
+        first = 0
+        for t in range(len(terms)):
+            kind, width, degree = terms[t]
+            shares = np.zeros((width, count))
+            for f in range(width):
+                _shares(kind, support[first + f], support[first + f, start + i], shares[f])
+            s, pull = shares.sum(axis=0), np.empty(count)
+            for j in range(count):
+                value, slope = _profile(kind, degree, s[j])
+                out[features + t] += amplitudes[t] * weights[i, j] * value
+                pull[j] = 2 * amplitudes[t] * weights[i, j] * slope
+            out[first : first + width] += shares @ pull
+            first += width
+
+
+def _check(support: Floats, terms: Integers, amplitudes: Floats) -> tuple[int, int]:
+    require_shape(support, "support", None, None)
+    require_shape(terms, "terms", None, 3)
+    require_shape(amplitudes, "amplitudes", len(terms))
+    within = (terms >= [0, 0, 1]) & (terms <= [POLY, len(support), 64])
+    if not within.all() or terms[:, 1].sum() != len(support):
+        raise ValueError("terms does not describe a kernel on these features")
+    return support.shape[0], support.shape[1]
+
+
+def matrix(support: Floats, terms: Integers, amplitudes: Floats, points: Floats) -> Floats:
+    """The kernel between `points` (features, rows) and the support: (rows, support points)."""
+    features, count = _check(support, terms, amplitudes)
+    require_shape(points, "points", features, None)
+    out = np.empty((points.shape[1], count))
+    for rows in row_blocks(*out.shape):
+        _fill(support, terms, amplitudes, np.ascontiguousarray(points[:, rows]), out[rows])
+    return out
+
+
+def predict(
+    support: Floats,
+    terms: Integers,
+    amplitudes: Floats,
+    x: Floats,
+    columns: Integers,
+    offset: Floats,
+    gain: Floats,
+    coefficients: Floats,
+    intercepts: Floats,
+) -> Floats:
+    """kernel((x[:, columns] - offset) * gain, support) @ coefficients.T + intercepts."""
+    features, count = _check(support, terms, amplitudes)
+    require_shape(x, "x", None, None)
+    for name, array in (("columns", columns), ("offset", offset), ("gain", gain)):
+        require_shape(array, name, features)
+    require_shape(coefficients, "coefficients", None, count)
+    require_shape(intercepts, "intercepts", len(coefficients))
+    if ((columns < 0) | (columns >= x.shape[1])).any():
+        raise ValueError("columns lies outside x")
+    out = np.empty((len(x), len(intercepts)))
+    for rows in row_blocks(len(x), count):
+        points = ((x[rows][:, columns] - offset) * gain).T
+        out[rows] = matrix(support, terms, amplitudes, points) @ coefficients.T + intercepts
+    return out
+
+
+def solve(
+    support: Floats,
+    terms: Integers,
+    amplitudes: Floats,
+    noise: Floats,
+    right_sides: Floats,
+    invert: bool,
+) -> tuple[Floats, float, Floats]:
+    """Solve (K + diag(noise)) s = r for each row r of `right_sides`, by Cholesky.
+
+    Returns the solutions, the log-determinant and, if `invert`, the inverse. If the matrix is not
+    positive definite the log-determinant is NaN and the rest means nothing.
+    """
+    _, count = _check(support, terms, amplitudes)
+    require_shape(noise, "noise", count)
+    require_shape(right_sides, "right_sides", None, count)
+    system = matrix(support, terms, amplitudes, support)
+    system.flat[:: count + 1] += noise
+    factor, failed = lapack.dpotrf(system.T, overwrite_a=True)
+    if failed or not count or not np.isfinite(factor.diagonal()).all():
+        return right_sides, np.nan, np.empty((0, 0))
+    solutions = lapack.dpotrs(factor, right_sides.T)[0].T
+    log_determinant = 2 * np.log(factor.diagonal()).sum()
+    if not invert:
+        return solutions, log_determinant, np.empty((0, 0))
+    upper = lapack.dpotri(factor, overwrite_c=True)[0]
+    return solutions, log_determinant, np.ascontiguousarray(upper + np.triu(upper, 1).T)
+
+
+def gradient(
+    support: Floats, terms: Integers, amplitudes: Floats, inverse: Floats, vectors: Floats
+) -> Floats:
+    """Differentiate sum((vectors.T @ vectors - inverse) * K), with `inverse` symmetric.
+
+    First by the logarithm of a factor on each feature, then by that of each amplitude.
+    """
+    features, count = _check(support, terms, amplitudes)
+    require_shape(inverse, "inverse", count, count)
+    require_shape(vectors, "vectors", None, count)
+    out = np.zeros(features + len(terms))
+    for rows in row_blocks(count, count):
+        weights = vectors[:, rows].T @ vectors - inverse[rows]
+        _add_gradient(support, terms, amplitudes, rows.start, weights, out)
+    return out

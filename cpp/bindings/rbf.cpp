@@ -1,7 +1,0 @@
-#include "bindings/arrays.hpp"
-
-namespace pbo {
-
-void bind_rbf(py::module_) {}
-
-}  // namespace pbo

@@ -1,1 +1,0 @@
-"""Numba twins of the rbf kernels."""

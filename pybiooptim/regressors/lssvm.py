@@ -1,0 +1,198 @@
+"""The least-squares support vector machine."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from pybiooptim._parameters import check_choice, check_integer, check_number, make_rng, refuse
+from pybiooptim._types import Floats, Seed
+from pybiooptim.regressors import lssvm_tuning, system
+from pybiooptim.regressors.base import Rows, ScaledRegressor, number_groups, standard_scaling
+from pybiooptim.regressors.covariance import KINDS, Covariance, Term
+from pybiooptim.regressors.lssvm_tuning import Settings, noise_of
+
+_MOST_EXACT_ROWS = 12_000
+_MOST_TUNING_ROWS = 1_500
+_TUNERS = {"evidence": lssvm_tuning.by_evidence, "coordinate": lssvm_tuning.by_coordinates}
+
+
+class LSSVMRegressor(ScaledRegressor):
+    """Suykens' least-squares support vector machine, with its bias.
+
+    Parameters
+    ----------
+    kernel : "auto", "rbf", "matern", "exponential", "linear" or "poly"
+        "rbf" is exp(-‖x - z‖² / sigma2). "auto" is that if `sigma2` is given, and otherwise
+        Matérn 3/2 plus a linear term.
+    C : float or None
+        The papers' γ: larger fits closer. None tunes it.
+    sigma2 : float, one float per input, or None
+        The kernel's squared length, on the scaled inputs. None tunes it. "linear" has none.
+    degree : int
+        Of the "poly" kernel, (1 + x·z / sigma2) ** degree.
+    scale : bool
+        Standardise inputs and targets.
+    tuning : "evidence" or "coordinate"
+        "evidence" finds one length per input by marginal likelihood, and checks the result by
+        leaving out each of the `groups`. "coordinate" raises C and then one sigma2 to the first
+        minimum of the left-out error. Both use at most 1,500 rows.
+    solver : "auto", "exact" or "nystrom"
+        "auto" is exact up to 12,000 rows.
+    n_landmarks : int
+        The size of Nyström's basis.
+    random_state : int, generator or None
+        Draws the landmarks, and the rows that tune a large fit.
+
+    Attributes
+    ----------
+    C_, sigma2_ : the settings used, `sigma2_` with one value per input.
+    support_vectors_, dual_coef_, intercept_ : the model, on the scaled inputs and targets.
+    covariance_ : the kernel; `covariance_.matrix(x, z)` evaluates it on scaled inputs.
+    search_curve_ : the least tuning loss after each trial.
+    sweeps_ : for coordinate tuning, (value, left-out error) rows under "C" and "sigma2".
+    """
+
+    def __init__(
+        self,
+        kernel: str = "auto",
+        *,
+        C: float | None = None,
+        sigma2: ArrayLike | None = None,
+        degree: int = 3,
+        scale: bool = True,
+        tuning: str = "evidence",
+        solver: str = "auto",
+        n_landmarks: int = 1500,
+        random_state: Seed = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.C = C
+        self.sigma2 = sigma2
+        self.degree = degree
+        self.scale = scale
+        self.tuning = tuning
+        self.solver = solver
+        self.n_landmarks = n_landmarks
+        self.random_state = random_state
+
+    def leave_out_residuals(self, groups: ArrayLike | None = None) -> Floats:
+        """Each training row's y minus its prediction by a refit without it, or without its group.
+
+        Exact, from one factorisation. The scaling and the settings stay as they were fitted, so
+        if those were tuned the residuals are somewhat too small to serve as a test score. Rows
+        of weight 0 have none.
+        """
+        check_is_fitted(self)
+        if self.solver_ != "exact":
+            raise ValueError('Left-out residuals need solver="exact".')
+        count = len(self.support_vectors_)
+        group = np.arange(count) if groups is None else number_groups(groups, count)
+        if not group.any():
+            raise ValueError("Nothing is left to fit when the only row or group is left out.")
+        # The inverse does not depend on the targets, which therefore need not be stored.
+        blank = system.solve(
+            self.covariance_, self.support_vectors_, np.zeros((count, 0)), self.noise_, invert=True
+        )
+        solution = replace(blank, coefficients=self.dual_coef_)
+        residuals = solution.leave_out_residuals(None if groups is None else group) * self.y_scale_
+        return residuals.reshape(-1) if self.flat_output_ else residuals
+
+    def _check_settings(self) -> None:
+        check_choice("kernel", self.kernel, ("auto", *KINDS))
+        check_choice("scale", self.scale, (True, False))
+        check_choice("tuning", self.tuning, _TUNERS)
+        check_choice("solver", self.solver, ("auto", "exact", "nystrom"))
+        check_integer("degree", self.degree, 1)
+        check_number("degree", self.degree, 1, 64)
+        check_integer("n_landmarks", self.n_landmarks, 1)
+        if self.C is not None:
+            check_number("C", self.C, 0, ends="(]")
+        for value in () if self.sigma2 is None else np.ravel(self.sigma2).tolist():
+            check_number("sigma2", value, 0, ends="(]")
+
+    def _fit(self, rows: Rows) -> None:
+        rng = make_rng(self.random_state)
+        rows = self._scale_rows(rows, self._scaling(rows.x, rows), self._scaling(rows.y, rows))
+        exact = self.solver == "exact" or (self.solver == "auto" and len(rows) <= _MOST_EXACT_ROWS)
+        if exact:
+            system.check_size(len(rows))
+        settings = self._tuned(rows, rng)
+        covariance, noise = settings.covariance, noise_of(rows, settings.C)
+        if exact:
+            solution = system.solve(covariance, rows.x, rows.y, noise)
+            support, coefficients, bias = rows.x, solution.coefficients, solution.bias
+        else:
+            support = rows.x[rng.choice(len(rows), min(len(rows), self.n_landmarks), replace=False)]
+            coefficients, bias = system.solve_on_landmarks(
+                covariance, rows.x, rows.y, noise, support
+            )
+        self.solver_ = "exact" if exact else "nystrom"
+        self.covariance_, self.C_ = covariance, float(settings.C)
+        self.sigma2_ = covariance.terms[0].lengths ** 2
+        self.support_vectors_, self.dual_coef_, self.intercept_ = support, coefficients, bias
+        self.noise_ = noise if exact else None
+        self.expansion_ = covariance.expansion(support, coefficients, bias).in_units(
+            self.x_offset_, self.x_gain_, self.y_offset_, self.y_scale_
+        )
+        self._record_trials(settings)
+        # One solve does all the training, and its residuals are the coefficients times the noise.
+        errors = coefficients * noise[:, None] if exact else self._scaled_residuals(rows)
+        loss = np.average((errors**2).mean(axis=1), weights=rows.weight) * self._squared_unit()
+        self.loss_curve_, self.loss_passes_ = np.array([loss]), np.array([self.n_passes_])
+        self.n_iter_, self.stop_reason_ = 1, "solved"
+
+    def _scaled_residuals(self, rows: Rows) -> Floats:
+        model = self.covariance_.expansion(self.support_vectors_, self.dual_coef_, self.intercept_)
+        return rows.y - model.predict(rows.x)
+
+    def _predict(self, x: Floats) -> Floats:
+        return self.expansion_.predict(x)
+
+    def _scaling(self, values: Floats, rows: Rows) -> tuple[Floats, Floats]:
+        if self.scale:
+            return standard_scaling(values, rows.weight)
+        return np.zeros(values.shape[1]), np.ones(values.shape[1])
+
+    def _tuned(self, rows: Rows, rng: np.random.Generator) -> Settings:
+        mean_weight = 1.0 if rows.weight is None else rows.weight.mean()
+        start = Settings(self._first_covariance(rows), self.C or 10.0 / mean_weight)
+        if len(rows) < 3 or not (self.C is None or start.covariance.terms[0].common_spread):
+            return start
+        if len(rows) > _MOST_TUNING_ROWS:
+            rows = rows.take(np.sort(rng.choice(len(rows), _MOST_TUNING_ROWS, replace=False)))
+        return _TUNERS[self.tuning](start, rows, self.C is None)
+
+    def _first_covariance(self, rows: Rows) -> Covariance:
+        inputs = rows.x.shape[1]
+        columns = np.arange(inputs)
+        kind = self.kernel
+        if kind == "auto":
+            kind = "matern" if self.sigma2 is None else "rbf"
+        term = Term(kind, columns, np.ones(inputs), degree=self.degree)
+        if kind == "linear":
+            return Covariance((term,))
+        if self.sigma2 is not None:
+            if np.shape(self.sigma2) not in ((), (inputs,)):
+                refuse("sigma2", self.sigma2, f"one number, or one for each of {inputs} inputs")
+            lengths = term.lengths * np.sqrt(np.asarray(self.sigma2, dtype=np.float64))
+            return Covariance((replace(term, lengths=lengths),))
+        # Typical rows start about one length apart, however many of the columns are constant.
+        spread = standard_scaling(rows.x, rows.weight)[1]
+        if self.tuning == "coordinate" and spread.any():
+            spread = np.where(spread > 0, np.sqrt(np.mean(spread[spread > 0] ** 2)), 0.0)
+        lengths = np.where(spread > 0, spread, 1.0) * np.sqrt(2 * max(np.count_nonzero(spread), 1))
+        term = replace(term, lengths=lengths, common_spread=2.0, length_spread=1.0)
+        if self.kernel != "auto":
+            return Covariance((term,))
+        return Covariance((term, Term("linear", columns, lengths, 0.3, amplitude_spread=3.0)))
+
+    def _record_trials(self, settings: Settings) -> None:
+        curve = np.minimum.accumulate(np.array(settings.curve, dtype=np.float64))
+        # Coordinate tuning's losses are squared errors, reported in the target's units.
+        unit = self._squared_unit() if settings.sweeps else 1.0
+        self.search_curve_ = curve * unit
+        self.search_passes_ = np.arange(1, len(curve) + 1)
+        self.sweeps_ = {name: sweep * [1, unit] for name, sweep in settings.sweeps.items()}
+        self.n_passes_ = len(curve) + 1
