@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from pybiooptim.comparison.rows import usable_rows
+from pybiooptim.comparison.splits import Plan, plan_splits
+from pybiooptim.comparison.statistics import corrected_mean, holm
+
+
+def plan_for(seeds=30, **keys):
+    table = pd.DataFrame({"x": range(120), "y": 0, "batch": np.arange(120) // 20})
+    rows = usable_rows(table, "y", ["x"], keys.get("time"), keys.get("batch"))
+    return plan_splits(rows, list(range(seeds)), 5)
+
+
+@pytest.mark.parametrize("keys", [{}, {"batch": "batch"}, {"time": "x"}], ids=str)
+def test_equally_good_models_are_rarely_called_different(keys):
+    """Two lines, each fitted to one of two inputs that matter equally."""
+    rng, plan = np.random.default_rng(0), plan_for(**keys)
+    plain, corrected = [], []
+    for _ in range(300):
+        x = rng.normal(size=(120, 2))
+        if keys:  # neighbouring rows are alike
+            x += np.repeat(rng.normal(size=(6, 2)), 20, axis=0)
+        y = x.sum(axis=1, keepdims=True) + rng.normal(size=(120, 1))
+        gaps = []
+        for train, test in plan.splits.values():
+            slopes = np.sum(x[train] * y[train], axis=0) / np.sum(x[train] ** 2, axis=0)
+            errors = np.sqrt(np.mean((x[test] * slopes - y[test]) ** 2, axis=0))
+            gaps.append(errors[0] - errors[1])
+        plain.append(stats.ttest_1samp(gaps, 0).pvalue < 0.05)
+        corrected.append(corrected_mean(np.array(gaps), plan).p_value < 0.05)
+    assert np.mean(plain) > 0.3
+    assert np.mean(corrected) < 0.1
+
+
+def test_the_correction_scales_the_ordinary_t_statistic():
+    values = np.random.default_rng(0).normal(0.5, 1, 30)
+    statistic = stats.ttest_1samp(values, 0).statistic / np.sqrt(1 + 30 * 24 / 96)
+    found = corrected_mean(values, plan_for())
+    assert found.p_value == pytest.approx(2 * stats.t.sf(statistic, 29))
+    assert corrected_mean(values - found.low, plan_for()).p_value == pytest.approx(0.05)
+
+
+def test_repeating_a_split_adds_no_evidence():
+    values = np.array([1.0, 2, 0, 3, 1])
+    once = corrected_mean(values, plan_for(5, time="x"))
+    assert corrected_mean(np.tile(values, 6), plan_for(30, time="x")) == once
+
+
+def test_identical_models_do_not_differ():
+    assert corrected_mean(np.zeros(30), plan_for()).p_value == 1
+
+
+def test_one_split_gives_no_interval():
+    plan = Plan({0: (np.arange(3), np.arange(3, 6))}, "", 6)
+    assert np.isnan(corrected_mean(np.ones(1), plan).low)
+
+
+def test_holm_by_hand():
+    found = holm(np.array([0.04, np.nan, 0.01, 0.03, 0.9]))
+    np.testing.assert_allclose(found, [0.12, np.nan, 0.05, 0.12, 1])
