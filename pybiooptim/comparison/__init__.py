@@ -10,7 +10,7 @@ from pybiooptim._parameters import check_integer, refuse
 from pybiooptim.comparison.result import Comparison
 from pybiooptim.comparison.rows import usable_rows
 from pybiooptim.comparison.splits import plan_splits
-from pybiooptim.comparison.trials import named_models, run_trials
+from pybiooptim.comparison.trials import Draw, named_models, run_trials
 
 __all__ = ["Comparison", "compare"]
 
@@ -48,7 +48,8 @@ def compare(
     named, numbers = named_models(models), _seed_list(seeds)
     rows = usable_rows(table, target, inputs, time, batch)
     plan = plan_splits(rows, numbers, cv)
-    return Comparison(rows, plan, run_trials(named, rows, plan, n_jobs, progress))
+    draws = [Draw(seed, rows, split) for seed, split in plan.splits.items()]
+    return Comparison(rows, plan, run_trials(named, draws, n_jobs, progress))
 
 
 def _seed_list(seeds: Any) -> list[int]:

@@ -75,7 +75,7 @@ class Comparison:
         records = []
         for better, worse in combinations(ranking, 2):
             gaps = self.values(better, measure) - self.values(worse, measure)
-            found = corrected_mean(gaps, self.plan)
+            found = corrected_mean(gaps, self.plan.reuse)
             wins = int(np.sum(sign * gaps < 0))
             records.append((better, worse, found.mean, found.low, found.high, wins, found.p_value))
         table = pd.DataFrame(records, columns=_TEST_COLUMNS)
@@ -114,7 +114,7 @@ class Comparison:
         for label, trials in self.trials.items():
             if causes := [trial.failure for trial in trials if trial.failure]:
                 notes.append(f"{label} failed on {len(causes)} of {len(trials)} seeds: {causes[0]}")
-        if len(self.trials) > 1 and not self.plan.labels.any():
+        if len(self.trials) > 1 and not self.plan.reuse.labels.any():
             notes.append("One split cannot show that a difference holds on other rows.")
         return notes
 
@@ -153,7 +153,8 @@ class Comparison:
 
     def _means(self, measure: str) -> pd.Series:
         means = {
-            label: corrected_mean(self.values(label, measure), self.plan) for label in self.trials
+            label: corrected_mean(self.values(label, measure), self.plan.reuse)
+            for label in self.trials
         }
         return pd.Series({label: estimate.mean for label, estimate in means.items()})
 

@@ -1,6 +1,7 @@
 """Which rows each seed trains and tests on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -12,6 +13,7 @@ from pybiooptim._parameters import check_integer, refuse
 from pybiooptim._types import Integers
 from pybiooptim.analysis.splitters import Split
 from pybiooptim.comparison.rows import Rows
+from pybiooptim.comparison.statistics import Reuse
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,17 +24,12 @@ class Plan:
     description: str
     units: int  # the independent things that test sets are made of: batches, or else rows
 
-    @property
-    def labels(self) -> Integers:
-        """For each seed, a number that it shares with the seeds that test on the same rows."""
+    @cached_property
+    def reuse(self) -> Reuse:
+        """How far the seeds' splits share their rows."""
         tests = [np.sort(test).tobytes() for _, test in self.splits.values()]
-        return pd.factorize(np.array(tests, dtype=object))[0]
-
-    @property
-    def overlap(self) -> float:
-        """Test rows per training row."""
         trained, tested = np.sum([[len(a), len(b)] for a, b in self.splits.values()], axis=0)
-        return float(tested / trained)
+        return Reuse(pd.factorize(np.array(tests, dtype=object))[0], tested / trained, self.units)
 
 
 def plan_splits(rows: Rows, seeds: list[int], cv: Any) -> Plan:

@@ -5,8 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from pybiooptim._types import Floats
-from pybiooptim.comparison.splits import Plan
+from pybiooptim._types import Floats, Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Reuse:
+    """How far the scores of different seeds rest on the same rows."""
+
+    labels: Integers  # the same for seeds that test on the same rows
+    overlap: float  # test rows per training row, or 0 if each seed has a table of its own
+    units: int  # the batches, or else the rows, that there are to test on
 
 
 @dataclass(frozen=True)
@@ -19,7 +27,7 @@ class Estimate:
     p_value: float
 
 
-def corrected_mean(values: Floats, plan: Plan) -> Estimate:
+def corrected_mean(values: Floats, reuse: Reuse) -> Estimate:
     """Estimate the mean of one value for each seed, by Nadeau and Bengio's corrected t-test.
 
     The splits reuse the same rows, so more seeds cannot shrink the uncertainty to nothing: the
@@ -28,12 +36,12 @@ def corrected_mean(values: Floats, plan: Plan) -> Estimate:
     """
     if not np.isfinite(values).all():
         return Estimate(np.nan, np.nan, np.nan, np.nan)
-    labels = plan.labels
+    labels = reuse.labels
     by_split = np.bincount(labels, values) / np.bincount(labels)
-    mean, freedom = float(by_split.mean()), min(len(by_split), plan.units) - 1
+    mean, freedom = float(by_split.mean()), min(len(by_split), reuse.units) - 1
     if freedom < 1:
         return Estimate(mean, np.nan, np.nan, np.nan)
-    error = float(np.sqrt(by_split.var(ddof=1) * (1 / len(by_split) + plan.overlap)))
+    error = float(np.sqrt(by_split.var(ddof=1) * (1 / len(by_split) + reuse.overlap)))
     margin = float(stats.t.ppf(0.975, freedom)) * error
     p_value = 2 * stats.t.sf(abs(mean) / error, freedom) if error else mean == 0
     return Estimate(mean, mean - margin, mean + margin, float(p_value))

@@ -20,7 +20,15 @@ from pybiooptim._parameters import refuse
 from pybiooptim._types import Floats, Integers
 from pybiooptim.analysis.splitters import Split
 from pybiooptim.comparison.rows import Rows
-from pybiooptim.comparison.splits import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """What one seed gives every model."""
+
+    seed: int
+    rows: Rows
+    split: Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,18 +81,14 @@ def _estimator(model: Any) -> Any:
 
 
 def run_trials(
-    models: dict[str, Any], rows: Rows, plan: Plan, n_jobs: int | None, progress: bool
+    models: dict[str, Any], draws: list[Draw], n_jobs: int | None, progress: bool = False
 ) -> dict[str, list[Trial]]:
     """Each model's trials, in the order of the seeds."""
     # Models take turns, so that a slow spell of the machine falls on all of them alike.
-    tasks = (
-        delayed(run_trial)(model, rows, split, seed)
-        for seed, split in plan.splits.items()
-        for model in models.values()
-    )
+    tasks = (delayed(run_trial)(model, draw) for draw in draws for model in models.values())
     results = Parallel(n_jobs, return_as="generator")(tasks)
     if progress:
-        total = len(models) * len(plan.splits)
+        total = len(models) * len(draws)
         results = track(results, "Comparing", total, console=Console(stderr=True))
     done = list(results)
     trials = {label: done[index :: len(models)] for index, label in enumerate(models)}
@@ -94,10 +98,10 @@ def run_trials(
     return trials
 
 
-def run_trial(model: Any, rows: Rows, split: Split, seed: int) -> Trial:
+def run_trial(model: Any, draw: Draw) -> Trial:
     """Fit a seeded copy of the model. One that fails is recorded, since dropping it flatters it."""
-    train, test = split
-    model = seeded(model, seed)
+    rows, (train, test) = draw.rows, draw.split
+    model = seeded(model, draw.seed)
     x, y = rows.x.iloc[train], rows.y[train]
     options = {} if rows.batch is None else _group_options(model, rows.batch[train])
     start = perf_counter()

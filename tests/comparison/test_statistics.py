@@ -30,7 +30,7 @@ def test_equally_good_models_are_rarely_called_different(keys):
             errors = np.sqrt(np.mean((x[test] * slopes - y[test]) ** 2, axis=0))
             gaps.append(errors[0] - errors[1])
         plain.append(stats.ttest_1samp(gaps, 0).pvalue < 0.05)
-        corrected.append(corrected_mean(np.array(gaps), plan).p_value < 0.05)
+        corrected.append(corrected_mean(np.array(gaps), plan.reuse).p_value < 0.05)
     assert np.mean(plain) > 0.3
     assert np.mean(corrected) < 0.1
 
@@ -38,24 +38,24 @@ def test_equally_good_models_are_rarely_called_different(keys):
 def test_the_correction_scales_the_ordinary_t_statistic():
     values = np.random.default_rng(0).normal(0.5, 1, 30)
     statistic = stats.ttest_1samp(values, 0).statistic / np.sqrt(1 + 30 * 24 / 96)
-    found = corrected_mean(values, plan_for())
+    found = corrected_mean(values, plan_for().reuse)
     assert found.p_value == pytest.approx(2 * stats.t.sf(statistic, 29))
-    assert corrected_mean(values - found.low, plan_for()).p_value == pytest.approx(0.05)
+    assert corrected_mean(values - found.low, plan_for().reuse).p_value == pytest.approx(0.05)
 
 
 def test_repeating_a_split_adds_no_evidence():
     values = np.array([1.0, 2, 0, 3, 1])
-    once = corrected_mean(values, plan_for(5, time="x"))
-    assert corrected_mean(np.tile(values, 6), plan_for(30, time="x")) == once
+    once = corrected_mean(values, plan_for(5, time="x").reuse)
+    assert corrected_mean(np.tile(values, 6), plan_for(30, time="x").reuse) == once
 
 
 def test_identical_models_do_not_differ():
-    assert corrected_mean(np.zeros(30), plan_for()).p_value == 1
+    assert corrected_mean(np.zeros(30), plan_for().reuse).p_value == 1
 
 
 def test_one_split_gives_no_interval():
     plan = Plan({0: (np.arange(3), np.arange(3, 6))}, "", 6)
-    assert np.isnan(corrected_mean(np.ones(1), plan).low)
+    assert np.isnan(corrected_mean(np.ones(1), plan.reuse).low)
 
 
 def test_holm_by_hand():
