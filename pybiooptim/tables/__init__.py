@@ -1,0 +1,7 @@
+"""Plants' own files in, clean tables out. docs/reading-files.md states the rules."""
+
+from pybiooptim.tables.merging import merge_lab
+from pybiooptim.tables.reader import read_table
+from pybiooptim.tables.writing import write_csv
+
+__all__ = ["merge_lab", "read_table", "write_csv"]

@@ -1,0 +1,120 @@
+"""What a cell can be: a number, a date, a time of day, a marker of a missing value, or a word.
+
+The patterns serve both Python's `re`, for single cells, and Arrow's RE2, for whole columns.
+"""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# fmt: off
+MARKERS = [
+    "?", "??", "-", "--", "---", "----", "—", "——", "–", "/", "\\", "*", "**", "***", ".", "...",
+    "NA", "N/A", "n/a", "na", "n.a.", "N.A.", "NaN", "nan", "NAN", "NaT", "null", "NULL", "Null",
+    "None", "<NA>", "\\N", "Bad", "BAD", "bad", "Bad Input", "No Data", "I/O Timeout", "Comm Fail",
+    "#DIV/0!", "#N/A", "#NA", "#NV", "#VALUE!", "#WERT!", "#REF!", "#NUM!", "#NAME?", "#NULL!",
+    "inf", "-inf", "Inf", "-Inf", "Infinity", "-Infinity", "0000-00-00", "0000-00-00 00:00:00",
+]
+MONTHS = {
+    name: month
+    for month, names in enumerate(
+        ["jan", "feb", "mar mär mrz", "apr", "may mai", "jun", "jul", "aug", "sep", "oct okt",
+         "nov", "dec dez"], start=1)
+    for name in names.split()
+}
+# fmt: on
+
+_EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
+_GROUPED = r"[1-9][0-9]{{0,2}}(?:[{group} '’][0-9]{{3}})+(?:[{mark}][0-9]*)?"
+_PLAIN = r"(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
+# An unsigned number, by its decimal mark. 1,234 and 1234 fit both.
+MAGNITUDE = {
+    mark: f"(?:{_GROUPED}|{_PLAIN})".format(mark=mark, group=group) + _EXPONENT
+    for mark, group in (".,", ",.")
+}
+NUMBER = (
+    r"(?P<bound>[<>≤≥]=?)? ?(?P<sign>[-+(])? ?"
+    rf"(?P<digits>{MAGNITUDE['.']}|{MAGNITUDE[',']})(?P<after>[-)]| ?%)?"
+)
+CLOCK = (
+    r"(?P<early>上午|下午)? ?(?P<hour>[0-9]{1,2})[:时](?P<minute>[0-9]{1,2})分?"
+    r"(?::?(?P<second>[0-9]{2}(?:[.,][0-9]+)?)秒?)? ?(?P<half>[AaPp]\.?[Mm]\.?)?"
+)
+_MONTH = rf"(?i:{'|'.join(MONTHS)})[a-z]{{0,6}}"
+DATE = (
+    r"(?:D-|(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?P<first>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH})(?P<mark>[-/.年]|\.? )"
+    rf"(?P<middle>[0-9]{{1,2}}|{_MONTH})(?:[-/.月]|[.,]? )(?P<last>[0-9]{{4}}|[0-9]{{1,2}})日?"
+    rf"(?:(?:T|_|,? *){CLOCK} ?(?P<zone>Z|UTC|GMT|[-+][0-9]{{2}}(?::?[0-9]{{2}})?)?)?"
+)
+YEARLESS = rf"(?:[0-9]{{1,2}}月[0-9]{{1,2}}日|[0-9]{{1,2}}[- ]{_MONTH})"
+
+_NUMBER, _DATE, _CLOCK, _YEARLESS = map(re.compile, (NUMBER, DATE, CLOCK, YEARLESS))
+_MARKERS = frozenset(MARKERS)
+VALUES = ("number", "date", "clock", "yearless")
+
+
+def normal(cell: str) -> str:
+    """The cell with full-width digits, no-break spaces and typographic minus signs made plain."""
+    return unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-").lstrip("'")
+
+
+@lru_cache(maxsize=4096)
+def kind_of(cell: str | None) -> str:
+    """One of VALUES, or "empty", "marker" or "word"."""
+    if not cell:
+        return "empty"
+    if cell in _MARKERS:
+        return "marker"
+    cell = normal(cell)
+    if _NUMBER.fullmatch(cell):
+        return "number"
+    if date := _DATE.fullmatch(cell):
+        is_numeric = date["first"].isdigit() and date["middle"].isdigit()
+        has_year = len(date["first"]) == 4 or len(date["last"]) > 1
+        return "date" if has_year and not (is_numeric and date["mark"] == " ") else "word"
+    if _CLOCK.fullmatch(cell):
+        return "clock"
+    return "yearless" if _YEARLESS.fullmatch(cell) else "word"
+
+
+def sample(column: pa.Array, size: int = 200) -> list[str]:
+    """Filled cells from all along the column."""
+    filled = np.flatnonzero(mask(column.is_valid()))
+    if len(filled) > size:
+        filled = filled[np.linspace(0, len(filled) - 1, size).astype(int)]
+    return column.take(filled).to_pylist()
+
+
+def mask(flags: pa.Array) -> np.ndarray:
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def matches(column: pa.Array, pattern: str) -> np.ndarray:
+    return mask(pc.match_substring_regex(column, f"^(?:{pattern})$"))
+
+
+def blank(column: pa.Array, where: np.ndarray) -> pa.Array:
+    return pc.if_else(where, pa.scalar(None, column.type), column) if where.any() else column
+
+
+def characters(column: pa.Array) -> bytes:
+    """All of a column's text at once: a search in it is far cheaper than one in each cell."""
+    _, offsets, data = column.buffers()
+    if len(column) == 0 or data is None:
+        return b""
+    ends = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset)
+    return data[ends[0] : ends[-1]].to_pybytes()
+
+
+def normal_column(column: pa.Array) -> pa.Array:
+    """`normal` of every cell."""
+    text = characters(column)
+    if text.isascii() and b"'" not in text:
+        return column
+    coded = column.dictionary_encode()
+    return pa.array(map(normal, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)

@@ -1,0 +1,164 @@
+"""Delimited text. The separator is chosen on a sample; Arrow then splits the file in one call."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import chardet
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from pybiooptim.tables import cells
+from pybiooptim.tables.grid import Grid, columns_of, make_grid
+from pybiooptim.tables.options import Options, option
+
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16"]
+_ALIGNED = "  "  # columns set apart by several spaces, so that a cell may hold single ones
+_SEPARATORS = ["\t", ";", "|", ",", " ", _ALIGNED]
+_SAMPLE_BYTES = 256 * 1024
+_SAMPLE_ROWS = 100
+
+
+def read_delimited(data: bytes, options: Options) -> Grid:
+    data = _as_utf8(data, options)
+    head = data[:_SAMPLE_BYTES].decode(errors="ignore")
+    declared = re.match(r'"?sep=([^"\r\n])"?\s', head)
+    separator = options.separator or (declared[1] if declared else _choose_separator(head))
+    try:
+        # Arrow takes neither a run of spaces as one separator nor a quote after a space.
+        if separator[0] == " " or f'{separator} "' in head:
+            rows = list(_split(data.decode(), separator))
+            _check_quotes([row[-1] for row in rows[-1:] if row], len(rows))
+            columns, fields = columns_of(rows), np.array([len(row) for row in rows])
+        else:
+            widths = Counter(len(row) for row in _sample(head, separator) if row)
+            columns, fields = _parse(
+                data, separator, max(widths, key=widths.__getitem__, default=1)
+            )
+    except (csv.Error, pa.ArrowInvalid) as error:
+        raise ValueError(
+            f"It cannot be split into cells; is a quote left open? ({error})"
+        ) from None
+    how = {"separator": separator, "encoding": options.encoding or options.like.get("encoding")}
+    grid = make_grid(columns, how=how, fields=fields)
+    return grid.keep(slice(1, None)) if declared else grid
+
+
+def _as_utf8(data: bytes, options: Options) -> bytes:
+    legacy = [options.like["encoding"]] if options.like.get("encoding") else ["gb18030", "cp1252"]
+    # Only text outside ASCII tells encodings apart, and it may come late in a long file.
+    start = 0 if data.isascii() else int(np.argmax(np.frombuffer(data, np.int8) < 0))
+    telling = data[max(0, start - 1000) : start + 20_000]
+    encoding = options.encoding or (
+        chardet.detect(telling, include_encodings=[*_UNICODE, *legacy])["encoding"] or "utf-8"
+    )
+    try:
+        return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(
+            f"It is not a workbook, a Parquet file or text in {encoding} ({error}). If it is text, "
+            f"name its encoding, as in {option('encoding', 'cp1251')}."
+        ) from None
+
+
+def _split(text: str, separator: str) -> Iterator[list[str]]:
+    lines: Any = io.StringIO(text, newline=None)
+    if separator == _ALIGNED:
+        lines, separator = (re.sub(r"\s{2,}", "\t", line.strip()) for line in lines), "\t"
+    elif separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _sample(head: str, separator: str) -> list[list[str]]:
+    try:
+        return list(islice(_split(head, separator), _SAMPLE_ROWS))
+    except csv.Error:  # under the wrong separator, quotes pair up wrongly
+        return []
+
+
+def _choose_separator(head: str) -> str:
+    """The separator that leaves the most text in cells that are whole numbers and dates.
+
+    csv.Sniffer counts characters per line instead, which titles and decimal commas defeat.
+    """
+
+    def score(separator: str) -> tuple[int, int]:
+        rows = [row for row in _sample(head, separator) if any(row)]
+        split = [row for row in rows if len(row) > 1]
+        agreeing = max(Counter(map(len, split)).values(), default=0)
+        if 2 * len(split) < len(rows) and agreeing < 2:
+            return 0, 0
+        stripped = (cell.strip() for row in split for cell in row[:50])
+        return sum(len(c) for c in stripped if cells.kind_of(c) in cells.VALUES), agreeing
+
+    scores = {separator: score(separator) for separator in _SEPARATORS if separator[0] in head}
+    best = max(scores, key=scores.__getitem__, default=",")
+    marked = [s for s in scores if s[0] != " " and scores[s][1] >= max(1, scores[best][1])]
+    if best[0] == " " and marked:  # spaces and digits in a column of remarks
+        best = max(marked, key=scores.__getitem__)
+    lines = [line.strip() for line in head.splitlines()[:_SAMPLE_ROWS] if line.strip()]
+    is_single = best not in scores or scores[best] == (0, 0)
+    if lines and best[0] not in lines[0]:
+        is_single |= all(cells.kind_of(line) != "word" for line in lines[1:])
+    return "\t" if is_single else best
+
+
+def _parse(data: bytes, separator: str, width: int) -> tuple[list[pa.Array], np.ndarray]:
+    """Columns of text, and each row's count of fields."""
+    uneven: dict[int, str] = {}
+
+    def set_aside(row: Any) -> str:
+        uneven[row.number - 1] = row.text
+        return "skip"
+
+    names = [str(place) for place in range(width)]
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(data if data.endswith((b"\n", b"\r")) else data + b"\n"),
+        # Rows are numbered only on one thread.
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=b'"' in data,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        ),
+    )
+    columns = [column.combine_chunks() for column in table.columns]
+    fields = np.full(len(table) + len(uneven), width)
+    if uneven:
+        rows = [next(_split(text + "\n", separator)) for text in uneven.values()]
+        fields[list(uneven)] = [len(row) for row in rows]
+        columns = _interleave(columns, columns_of(rows), list(uneven))
+    _check_quotes(columns[fields[-1] - 1][-1:].to_pylist(), len(fields))
+    return columns, fields
+
+
+def _check_quotes(last_cell: list[Any], line: int) -> None:
+    """A quote left open takes in the rest of the file as the last cell, line ends and all."""
+    if any(cell and cell.endswith(("\n", "\r")) for cell in last_cell):
+        raise ValueError(f"A quote opened on line {line} is never closed.")
+
+
+def _interleave(even: list[pa.Array], uneven: list[pa.Array], places: list[int]) -> list[pa.Array]:
+    """Put the rows that were set aside back in their places."""
+    count = len(even[0])
+    is_uneven = np.zeros(count + len(places), bool)
+    is_uneven[places] = True
+    order = np.where(is_uneven, count + np.cumsum(is_uneven), np.cumsum(~is_uneven)) - 1
+    width = max(len(even), len(uneven))
+    even = even + [pa.nulls(count, pa.string())] * (width - len(even))
+    uneven = uneven + [pa.nulls(len(places), pa.string())] * (width - len(uneven))
+    return [pa.concat_arrays(pair).take(order) for pair in zip(even, uneven, strict=True)]

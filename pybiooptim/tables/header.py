@@ -1,0 +1,154 @@
+"""Which of a file's first rows are titles, names, units and data."""
+
+import re
+from dataclasses import dataclass
+
+from pybiooptim._columns import plain_name
+from pybiooptim.tables.cells import VALUES, kind_of
+from pybiooptim.tables.grid import Row
+
+_UNIT = re.compile(
+    r"[(\[（].*[)\]）]|.{0,8}[/%°℃³].{0,8}|-+|(?i:units?|einheit|单位|[mkµμ]?[glmsvaw]|h|d|min|rpm"
+    r"|m3|ppm|ppb|ntu|m?bar|[kmh]?pa|psi|kwh|deg ?[cf]|[cfk])"
+)
+_ROWS_THAT_PROVE_DATA = 5
+
+
+@dataclass
+class Header:
+    """Rows by their place among the first rows."""
+
+    names: Row  # all None where the file has no header
+    used: list[int]
+    data_start: int
+
+
+class Head:
+    """A file's first filled rows, with the kind of each cell."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        self.kinds = [[kind_of(cell) for cell in row] for row in rows]
+        by_column = list(zip(*self.kinds, strict=True))
+        self.measured = [place for place, kinds in enumerate(by_column) if _holds_values(kinds)]
+
+    def filled(self, row: int) -> int:
+        return sum(cell is not None for cell in self.rows[row])
+
+    def count(self, row: int, kinds: tuple[str, ...]) -> int:
+        """How many of the row's cells in the columns of values are of these kinds."""
+        return sum(self.kinds[row][place] in kinds for place in self.measured)
+
+    def distinct_words(self, row: int) -> int:
+        pairs = zip(self.rows[row], self.kinds[row], strict=True)
+        return len({cell for cell, kind in pairs if kind == "word"})
+
+    def is_units(self, row: int) -> bool:
+        units = sum(bool(cell and _UNIT.fullmatch(cell)) for cell in self.rows[row])
+        return 2 * units >= self.filled(row)
+
+    def is_labels(self, row: int) -> bool:
+        """Whether the row has words where the data has values."""
+        words, values = self.count(row, ("word",)), self.count(row, VALUES)
+        if self.count(row, ("date",)) or not words:
+            return False
+        return not values or (words > values and self.is_units(row))
+
+    def find(self, known: set[str]) -> Header:
+        """The header, given the plain names that an earlier file had."""
+        main = self._known_row(known)
+        if main is None:
+            main = self._main_row()
+        if main is None:
+            return Header([None] * len(self.rows[0]), [], self._first_wide_row())
+        first = main
+        while first > 0 and self._is_group_row(first - 1):
+            first -= 1
+        return self.starting_at(first, main)
+
+    def starting_at(self, first: int, main: int) -> Header:
+        start = main + 1
+        while start < len(self.rows) and self.is_labels(start):
+            start += 1
+        others = [row for row in range(first, start) if row != main and self._adds_to_names(row)]
+        names = self.rows[main]
+        given = [name for name in names if name]
+        gaps = [
+            p for p, name in enumerate(names) if not name and any(self.rows[r][p] for r in others)
+        ]
+        if not others or (not gaps and len(set(given)) == len(given)):
+            return Header(names, [main], start)
+        used = sorted([main, *others])
+        stacked = _stack([self.rows[row] for row in used])
+        if used[-1] == main and len(set(given)) == len(given):
+            stacked = [own or joined for own, joined in zip(names, stacked, strict=True)]
+        return Header(stacked, used, start)
+
+    def _known_row(self, known: set[str]) -> int | None:
+        for place, row in enumerate(self.rows if known else []):
+            if len(known & {plain_name(cell) for cell in row if cell}) > 0.8 * len(known):
+                return place
+        return None
+
+    def _main_row(self) -> int | None:
+        candidates, data_rows = [], 0
+        for row in range(len(self.rows)):
+            words, values = self.count(row, ("word",)), self.count(row, VALUES)
+            if words > values and not self.count(row, ("date",)) and not self._is_comment(row):
+                candidates.append(row)
+            data_rows += values > 2 and 2 * values > len(self.measured)
+            if data_rows == _ROWS_THAT_PROVE_DATA:
+                break
+        first = self._first_wide_row()
+        wide = [row for row in candidates if 3 * self.filled(row) > self.filled(first)]
+        # In a table of one or two columns, a title is as wide as the names, but no data follows it.
+        wide = [row for row in wide if self.filled(row) > 1] or wide[-1:]
+        if wide:
+            best = max(wide, key=self.distinct_words)
+            if best <= first or self.distinct_words(best) > self.distinct_words(first):
+                return best
+        has_names = not self.measured or (
+            self.count(first, ("word",)) and not self.count(first, ("date",))
+        )
+        return first if has_names else None
+
+    def _first_wide_row(self) -> int:
+        widths = [self.filled(row) for row in range(len(self.rows))]
+        for row, width in enumerate(widths):
+            if self._is_comment(row):
+                continue
+            is_data = self.count(row, VALUES) and not self.count(row, ("word",))
+            if 2 * width > max(widths) or is_data:
+                return row
+        return 0
+
+    def _is_comment(self, row: int) -> bool:
+        """Whether the row is a line of export details, such as `Site:,North`."""
+        first = self.rows[row][0] or ""
+        is_marked = first.endswith((":", "：")) or first.startswith(("# ", "//"))
+        return is_marked and self.filled(row) <= 2
+
+    def _is_group_row(self, row: int) -> bool:
+        spans = self.rows[row][0] is None or self.filled(row) > 2 or self.rows[row][1:2] == [None]
+        return spans and self.filled(row) > 1 and not self.count(row, VALUES)
+
+    def _adds_to_names(self, row: int) -> bool:
+        return self.distinct_words(row) > 1 and not self.is_units(row)
+
+
+def _holds_values(kinds: tuple[str, ...]) -> bool:
+    first = next((place for place, kind in enumerate(kinds) if kind in VALUES), None)
+    if first is None:
+        return "marker" in kinds[-1:]
+    return sum(kind in VALUES for kind in kinds[first:]) >= kinds[first:].count("word")
+
+
+def _stack(rows: list[Row]) -> Row:
+    """Join stacked names. A merged cell is blank after its first column, so it carries rightwards."""
+    names: Row = []
+    above: Row = [None] * len(rows)
+    for column in zip(*rows, strict=True):
+        top = next((level for level, cell in enumerate(column) if cell), None)
+        above = list(column) if top is None else [*above[:top], *column[top:]]
+        names.append(" ".join(dict.fromkeys(filter(None, above))) or None)
+    return names

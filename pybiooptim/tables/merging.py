@@ -1,0 +1,206 @@
+"""`merge_lab`: a table with its own times joined to the readings, with no value moved back in time."""
+
+import contextlib
+import copy
+import datetime
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from pybiooptim._columns import find_column, plain_name
+from pybiooptim._parameters import check_choice, refuse
+from pybiooptim.tables.options import counted, listed, option
+from pybiooptim.tables.pairing import Keys, keys_of
+
+Tolerance = str | float | datetime.timedelta | np.timedelta64 | None
+
+
+def merge_lab(
+    readings: pd.DataFrame,
+    lab: pd.DataFrame,
+    *,
+    time: str,
+    lab_time: str | None = None,
+    batch: str | None = None,
+    tolerance: Tolerance = None,
+    instrument: bool | None = None,
+) -> pd.DataFrame:
+    """Join a lab sheet, or a second instrument, to the readings.
+
+    Every reading keeps its row. A sample taken at a reading's time goes on that row. Any other
+    gets a row of its own, at its own time, with a copy of the last reading before it, or with
+    empty readings if there is none within the tolerance. Samples with one time are averaged.
+    `attrs["notes"]` of the result counts each case. The rows are in order of batch and time.
+
+    Parameters
+    ----------
+    time, lab_time : the time column of each table; `lab_time` defaults to the same name
+    batch : a column of batch labels; by default the one that `read_table` added
+    tolerance : how old a reading may be: a duration such as "10min", or a number for numeric
+        times. The default is twice the readings' usual step.
+    instrument : whether `lab` is a second instrument. Then no row is added, and each reading gets
+        the instrument's last row within the tolerance (twice the instrument's step by default).
+        By default, a table that is logged at least twice as often as the readings is one.
+    """
+    check_choice("instrument", instrument, (None, True, False))
+    for name, table in (("readings", readings), ("lab", lab)):
+        if not isinstance(table, pd.DataFrame):
+            refuse(name, type(table), "a DataFrame, such as read_table gives")
+    reading = copy.deepcopy(readings.attrs.get("reading", {}))
+    lab_reading = copy.deepcopy(lab.attrs.get("reading", {}))
+    time = find_column(readings, time)
+    lab_time = find_column(lab, lab_time or lab_reading.get("time") or time)
+    notes: list[str] = []
+    left, right = keys_of(readings, lab, time, lab_time, batch, notes)
+    if instrument is None:
+        instrument = lab_reading.get("role") == "instrument" or _is_denser(right, left)
+    role = "instrument" if instrument else "lab"
+    step = (right if instrument else left).step()
+    reach = _reach(tolerance, left, lab_reading.get("tolerance", 2 * step))
+    values = _lab_values(readings, lab, right, role, notes)
+    join = _join_instrument if instrument else _join_samples
+    table = join(readings, values, left, right, reach, notes)
+    reading[role] = lab_reading | {"role": role, "time": str(lab_time), "tolerance": reach}
+    lab_notes = [f"{role.title()}: {note}" for note in lab.attrs.get("notes", [])]
+    table.attrs = {
+        "reading": reading,
+        "notes": [*readings.attrs.get("notes", []), *lab_notes, *notes],
+    }
+    return table
+
+
+def _is_denser(lab: Keys, readings: Keys) -> bool:
+    return (
+        len(lab.rows) >= 20
+        and 0 < 2 * lab.step() <= readings.step()
+        and (len(lab.rows) > len(readings.rows))
+    )
+
+
+def _reach(tolerance: Tolerance, keys: Keys, default: float) -> float:
+    """The tolerance in the keys' units: microseconds for dates."""
+    if tolerance is None:
+        return default
+    try:
+        is_number = isinstance(tolerance, Real | str) and not isinstance(tolerance, np.timedelta64)
+        reach = float(tolerance) if is_number else np.nan  # type: ignore[arg-type]
+        reach = np.nan if keys.are_dates and reach != 0 else reach
+    except ValueError:
+        is_number, reach = False, np.nan
+    if keys.are_dates and not is_number:
+        with contextlib.suppress(ValueError):
+            reach = pd.Timedelta(tolerance) / pd.Timedelta(microseconds=1)
+    if not 0 <= reach < np.inf:
+        allowed = "a duration such as '10min'" if keys.are_dates else "a number in the time's units"
+        refuse("tolerance", tolerance, f"{allowed}, and not negative")
+    return float(reach)
+
+
+def _lab_values(
+    readings: pd.DataFrame, lab: pd.DataFrame, keys: Keys, role: str, notes: list[str]
+) -> pd.DataFrame:
+    """The lab's columns, under names that the readings do not use."""
+    taken = set(map(plain_name, readings))
+    repeats = [name for name in (keys.time, keys.batch) if plain_name(name) in taken]
+    values = lab.drop(columns=[name for name in repeats if name is not None]).reset_index(drop=True)
+    values.attrs = {}
+    names = {}
+    for name in values:
+        new = name
+        while plain_name(new) in taken or (new != name and new in values):
+            new = f"{new}_{role}"
+        if new != name:
+            names[name] = new
+    if names:
+        notes.append(
+            f"Both tables have {listed(names)}, so the {role}'s became {listed(names.values())}."
+        )
+    return values.rename(columns=names)
+
+
+def _join_instrument(
+    readings: pd.DataFrame,
+    values: pd.DataFrame,
+    left: Keys,
+    right: Keys,
+    reach: float,
+    notes: list[str],
+) -> pd.DataFrame:
+    found = right.last_before(left.rows, reach).reindex(range(len(readings)), fill_value=-1)
+    notes.append(
+        f"Joined a second instrument: {int((found >= 0).sum())} of {counted(len(found), 'reading')} "
+        f"got its last row within {left.describe(reach)}, and {len(values) - found[found >= 0].nunique()} "
+        f"of its rows went unused. If it is a lab sheet, give {option('instrument', False)}."
+    )
+    return _side_by_side(readings, np.arange(len(readings)), values, found.to_numpy())
+
+
+def _join_samples(
+    readings: pd.DataFrame,
+    values: pd.DataFrame,
+    left: Keys,
+    right: Keys,
+    reach: float,
+    notes: list[str],
+) -> pd.DataFrame:
+    values, samples = _without_replicates(values, right.rows, notes)
+    exact, before = left.last_before(samples, 0), left.last_before(samples, reach)
+    between = samples[exact < 0]
+    count = len(readings)
+    lab_rows = np.full(count, -1)
+    lab_rows[exact[exact >= 0]] = exact.index[exact >= 0]
+    sources = np.append(np.arange(count), before[between.index])
+    table = _side_by_side(readings, sources, values, np.append(lab_rows, between.index))
+    for name, own in ((left.time, right.times), (left.batch, right.labels)):
+        if name is not None and len(between):
+            added = own.iloc[between.index]
+            added = added.fillna(table[name].iloc[count:].set_axis(added.index))
+            table[name] = pd.concat([readings[name], added], ignore_index=True)
+    keys = pd.concat([left.rows, between.set_axis(range(count, len(table)))])
+    order = keys.reindex(table.index).sort_values(["order", "time"], kind="stable").index
+    notes += _sample_notes(left, right, exact, before, reach)
+    return table.take(order).reset_index(drop=True)
+
+
+def _sample_notes(
+    left: Keys, right: Keys, exact: pd.Series, before: pd.Series, reach: float
+) -> list[str]:
+    on_time, joined = int((exact >= 0).sum()), int((before >= 0).sum())
+    notes = [
+        f"Joined {counted(joined, 'lab sample')} to the readings: {on_time} at a reading's time, and "
+        f"{joined - on_time} on a new row with the last reading within {left.describe(reach)}."
+    ]
+    if len(alone := before.index[before < 0]):
+        notes.append(
+            f"Kept {counted(len(alone), 'lab sample')} with empty readings, as none came within "
+            f"{left.describe(reach)} before (first {right.times.iloc[alone[0]]}). A wider "
+            f"tolerance, as in {option('tolerance', '2h' if left.are_dates else 2)}, reaches further."
+        )
+    return notes
+
+
+def _without_replicates(
+    values: pd.DataFrame, samples: pd.DataFrame, notes: list[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Make one row of the samples that share a batch and a time, as rows are keyed by those."""
+    is_repeat = samples.duplicated(["batch", "time"])
+    if not is_repeat.any():
+        return values, samples
+    groups = values.loc[samples.index].groupby([samples["batch"], samples["time"]])
+    means = {
+        n: groups[n].transform("mean" if values[n].dtype.kind in "iuf" else "first") for n in values
+    }
+    notes.append(
+        f"Merged {counted(int(is_repeat.sum()), 'lab row')} into an earlier one of the same time: "
+        "numbers are averaged, and the first text is kept."
+    )
+    return pd.DataFrame(means, index=samples.index), samples[~is_repeat]
+
+
+def _side_by_side(
+    readings: pd.DataFrame, rows: np.ndarray, values: pd.DataFrame, lab_rows: np.ndarray
+) -> pd.DataFrame:
+    """The given rows of each table; -1 gives an empty one."""
+    halves = (readings.reset_index(drop=True).reindex(rows), values.reindex(lab_rows))
+    return pd.concat([half.reset_index(drop=True) for half in halves], axis=1)
