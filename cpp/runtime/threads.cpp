@@ -30,18 +30,6 @@ void (*interrupt_check)() = nullptr;
 // Set in a worker, to the flag that says that its job has been given up.
 thread_local const std::atomic<bool>* abandoned = nullptr;
 
-void stop_if_asked() {
-  if (abandoned) {
-    if (*abandoned) throw std::exception();
-    return;
-  }
-  thread_local std::chrono::steady_clock::time_point next;
-  const auto now = std::chrono::steady_clock::now();
-  if (now < next || !interrupt_check) return;
-  next = now + kInterruptInterval;
-  interrupt_check();
-}
-
 struct Job {
   Index tasks;
   Task task;
@@ -138,6 +126,18 @@ Pool*& pool() {
 }();
 
 }  // namespace
+
+void stop_if_asked() {
+  if (abandoned) {
+    if (*abandoned) throw std::exception();
+    return;
+  }
+  thread_local std::chrono::steady_clock::time_point next;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next || !interrupt_check) return;
+  next = now + kInterruptInterval;
+  interrupt_check();
+}
 
 void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 int thread_count() { return wanted_threads; }

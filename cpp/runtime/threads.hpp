@@ -11,6 +11,8 @@ void set_thread_count(int count);
 // Long work calls `check` every few hundredths of a second, on the thread that asked for the work.
 // It throws to stop that work.
 void set_interrupt_check(void (*check)());
+// parallel_for calls this between tasks; a long task calls it too.
+void stop_if_asked();
 
 using Task = void (*)(const void* context, Index task);
 void run_tasks(Index tasks, double nanoseconds, Task task, const void* context);

@@ -179,7 +179,7 @@ double Cholesky::inverse_trace() const {
 
 void Cholesky::invert(double* out) const {
   const Index n = size();
-  const Buffer lower(doubles());
+  const Buffer lower(doubles(n));
   // Where row 0 of a panel would be if the zeros above its diagonal block were stored.
   const auto origin = [&](Index p) {
     return lower.data() + kStrip * kStrip * (p * panels() - p * (p + 1) / 2);

@@ -19,7 +19,7 @@ class Triangle {
 
   Index size() const { return size_; }
   Index panels() const { return panels_; }
-  Index doubles() const { return offset(panels_); }
+  static Index doubles(Index size) { return offset(ceil_div(size, kStrip)); }
   double* panel(Index p) const { return values_.data() + offset(p); }
   static Index rows(Index p) { return (p + 1) * kStrip; }
   static Index position(Index row, Index column) {

@@ -24,6 +24,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.x)
 
+    @property
+    def total(self) -> float:
+        """What a weighted sum of squared errors is divided by to make it a mean."""
+        return float(self.y.size if self.weight is None else self.weight.sum() * self.y.shape[1])
+
     def take(self, index: Any) -> "Rows":
         weight = None if self.weight is None else self.weight[index]
         x = self.x[index]

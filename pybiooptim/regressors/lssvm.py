@@ -85,7 +85,7 @@ class LSSVMRegressor(ScaledRegressor):
         of weight 0 have none.
         """
         check_is_fitted(self)
-        if self.solver_ != "exact":
+        if self.noise_ is None:
             raise ValueError('Left-out residuals need solver="exact".')
         count = len(self.support_vectors_)
         group = np.arange(count) if groups is None else number_groups(groups, count)
@@ -182,7 +182,7 @@ class LSSVMRegressor(ScaledRegressor):
         spread = standard_scaling(rows.x, rows.weight)[1]
         if self.tuning == "coordinate" and spread.any():
             spread = np.where(spread > 0, np.sqrt(np.mean(spread[spread > 0] ** 2)), 0.0)
-        lengths = np.where(spread > 0, spread, 1.0) * np.sqrt(2 * max(np.count_nonzero(spread), 1))
+        lengths = np.where(spread > 0, spread, 1.0) * np.sqrt(2 * (np.count_nonzero(spread) or 1))
         term = replace(term, lengths=lengths, common_spread=2.0, length_spread=1.0)
         if self.kernel != "auto":
             return Covariance((term,))

@@ -1,4 +1,4 @@
-"""The kernel-machine kernels against SciPy and NumPy, on both back ends and every instruction set."""
+"""The kernel-machine kernels against NumPy, on both back ends and every instruction set."""
 
 import numpy as np
 import pytest

@@ -1,1 +1,254 @@
-"""Numba twins of the network kernels."""
+"""Numba twins of the network kernels.
+
+`layout` is (hidden activation, output activation, inputs, each layer's units...). `weights` has
+one network per row: layer after layer, unit after unit, a unit's input weights and then its bias.
+A Gaussian unit has a row of `centers` and one weight, its width; otherwise `centers` is (0, 0).
+`weight` holds the rows' weights, or is empty. An error is a weighted sum of squares.
+
+The two trainers take up to `steps[n]` accepted steps with network n, and stop early at an error of
+`goal`, or when half the gradient is no longer than `least_gradient`. They return the weights after
+each step (the last repeated to fill), the errors (NaN where no step was taken), the passes over
+the data that each step took, a status, and then their own state.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+import numpy as np
+from scipy.linalg import lapack
+
+from pybiooptim._types import Floats, Integers
+from pybiooptim.kernels.twins import layers, require_shape, row_blocks
+
+RUNNING, GOAL, GRADIENT, STALLED, DIVERGED = range(5)
+Block = tuple[Floats, Floats, Floats]
+
+
+def _check(layout: Integers, centers: Floats, weights: Floats, x: Floats) -> None:
+    require_shape(layout, "layout", None)
+    hidden, output, *sizes = list(map(int, layout)) + [0] * (4 - len(layout))
+    radial = hidden == layers.GAUSSIAN
+    if not (0 <= hidden <= 4 and 0 <= output < 4 and min(sizes) > 0) or (
+        radial and len(sizes) != 3
+    ):
+        raise ValueError("layout does not describe a network")
+    require_shape(centers, "centers", *((sizes[1], sizes[0]) if radial else (0, 0)))
+    count = sum((a + 1) * b for a, b in pairwise(sizes))
+    require_shape(weights, "weights", None, count - radial * centers.size)
+    require_shape(x, "x", None, sizes[0])
+
+
+class _Problem:
+    """The arguments that every kernel but `predict` starts with."""
+
+    def __init__(
+        self,
+        layout: Integers,
+        centers: Floats,
+        weights: Floats,
+        x: Floats,
+        y: Floats,
+        weight: Floats,
+    ) -> None:
+        _check(layout, centers, weights, x)
+        require_shape(y, "y", len(x), layout[-1])
+        require_shape(weight, "weight", len(x) if weight.size else 0)
+        if not len(x):
+            raise ValueError("x has no rows")
+        self.layout, self.centers, self.x, self.y, self.weight = layout, centers, x, y, weight
+        self.size = weights.shape[1]
+        self.whole = [self._block(slice(None))] if y.size < max(self.size, 1024) else None
+
+    def _block(self, rows: slice) -> Block:
+        y = self.y[rows]
+        weight = self.weight[rows] if self.weight.size else np.ones(len(y))
+        return layers.first_lines(self.centers, self.x[rows]), y, weight
+
+    def blocks(self) -> Iterable[Block]:
+        return self.whole or map(self._block, row_blocks(len(self.x), 256))
+
+    def errors(self, population: Floats) -> Floats:
+        out = np.zeros(len(population))
+        for block in self.blocks():
+            for some in row_blocks(len(population), self.size):
+                layers.add_errors(self.layout, population[some], *block, out[some])
+        return out
+
+    def downhill(self, weights: Floats) -> tuple[float, Floats]:
+        out = np.zeros(self.size)
+        return sum(layers.add_downhill(self.layout, weights, *b, out) for b in self.blocks()), out
+
+    def normal_matrix(self, weights: Floats) -> tuple[Floats, Floats, tuple[Floats, Floats] | None]:
+        """JᵀJ and Jᵀe; or, with fewer residuals than weights, JJᵀ, Jᵀe and (Jᵀ, e)."""
+        parts = (layers.linearize(self.layout, weights, *block) for block in self.blocks())
+        if self.y.size < self.size:
+            transposed, residuals = next(parts)
+            return transposed.T @ transposed, transposed @ residuals, (transposed, residuals)
+        matrix, downhill = np.zeros((self.size, self.size)), np.zeros(self.size)
+        for transposed, residuals in parts:
+            matrix += transposed @ transposed.T
+            downhill += transposed @ residuals
+        return matrix, downhill, None
+
+
+def predict(
+    layout: Integers, centers: Floats, weights: Floats, x: Floats,
+    x_offset: Floats, x_gain: Floats, y_offset: Floats, y_scale: Floats,
+) -> Floats:  # fmt: skip
+    """The networks' mean output at (x - x_offset) * x_gain, times y_scale, plus y_offset."""
+    _check(layout, centers, weights, x)
+    require_shape(x_offset, "x_offset", layout[2])
+    require_shape(x_gain, "x_gain", layout[2])
+    require_shape(y_offset, "y_offset", layout[-1])
+    require_shape(y_scale, "y_scale", layout[-1])
+    if not len(weights):
+        raise ValueError("weights holds no network")
+    out = np.zeros((len(x), layout[-1]))
+    for rows in row_blocks(len(x), 64):
+        lines = layers.first_lines(centers, (x[rows] - x_offset) * x_gain)
+        for member in np.ascontiguousarray(weights):
+            out[rows] += layers.forward(layout, member, lines)[-1][:-1].T
+    return out * (y_scale / len(weights)) + y_offset
+
+
+def errors(
+    layout: Integers, centers: Floats, weights: Floats, x: Floats, y: Floats, weight: Floats
+) -> Floats:
+    """Each network's error."""
+    return _Problem(layout, centers, weights, x, y, weight).errors(np.ascontiguousarray(weights))
+
+
+def gradients(
+    layout: Integers, centers: Floats, weights: Floats, x: Floats, y: Floats, weight: Floats
+) -> Floats:
+    """The gradient of each network's error."""
+    problem = _Problem(layout, centers, weights, x, y, weight)
+    return np.reshape([-2 * problem.downhill(w.copy())[1] for w in weights], weights.shape)
+
+
+# A trainer yields (weights, error, passes, status) for each step, with NaN for a step not taken.
+Steps = Iterator[tuple[Floats, float, int, int]]
+
+
+def _record(
+    trainers: list[Steps], weights: Floats, steps: Integers, goal: float
+) -> tuple[Floats, Floats, Floats, Integers]:
+    require_shape(steps, "steps", len(weights))
+    path = np.repeat(weights[:, None], steps.max(initial=0), axis=1)
+    reached, passes = np.full(path.shape[:2], np.nan), np.zeros(path.shape[:2])
+    status = np.zeros(len(weights), dtype=np.int64)
+    with np.errstate(all="ignore"):
+        for n, trainer in enumerate(trainers):
+            for step in range(steps[n]):
+                path[n, step], reached[n, step], passes[n, step], status[n] = next(trainer)
+                status[n] = GOAL if reached[n, step] <= goal else status[n]
+                if status[n] or step + 1 == steps[n]:
+                    path[n, step:] = path[n, step]
+                    break
+    return path, reached, passes, status
+
+
+def descend(
+    layout: Integers, centers: Floats, weights: Floats, x: Floats, y: Floats, weight: Floats,
+    steps: Integers, goal: float, least_gradient: float,
+    velocity: Floats, rate: Floats, momentum: float, adaptive: bool,
+) -> tuple[Floats, Floats, Floats, Integers, Floats, Floats]:  # fmt: skip
+    """Gradient descent on half the error, with MATLAB's traingdx rule if `adaptive`.
+
+    Its state is the velocity and the rate.
+    """
+    problem = _Problem(layout, centers, weights, x, y, weight)
+    require_shape(velocity, "velocity", *weights.shape)
+    require_shape(rate, "rate", len(weights))
+    velocity, rate = velocity.copy(), rate.copy()
+
+    def train(n: int, current: Floats) -> Steps:
+        (error, downhill), passes = problem.downhill(current), 0
+        while not np.sqrt(downhill @ downhill) <= least_gradient:
+            velocity[n] = momentum * velocity[n] + (1 - momentum) * rate[n] * downhill
+            trial, passes = current + velocity[n], passes + 1
+            reached, slope = problem.downhill(trial)
+            if adaptive and not reached <= 1.04 * error:
+                velocity[n], rate[n] = 0.0, rate[n] * 0.7
+                if not 1e-30 < rate[n] < np.inf:
+                    yield current, np.nan, passes, STALLED
+            elif not np.isfinite(reached):
+                yield current, np.nan, passes, DIVERGED
+            else:
+                rate[n] = min(rate[n] * 1.05, 1e30) if adaptive and reached < error else rate[n]
+                yield trial, reached, passes, RUNNING
+                current, error, downhill, passes = trial, reached, slope, 0
+        yield current, np.nan, passes, GRADIENT
+
+    trainers = [train(n, start.copy()) for n, start in enumerate(weights)]
+    return *_record(trainers, weights, steps, goal), velocity, rate
+
+
+def _factor(matrix: Floats, diagonal: float) -> Floats | None:
+    damped = matrix.copy()
+    damped.flat[:: len(damped) + 1] += diagonal
+    factor, failed = lapack.dpotrf(damped.T, overwrite_a=True)
+    return None if failed else factor
+
+
+def _step(
+    problem: _Problem, current: Floats, error: float, least_gradient: float,
+    decay: float, damping: Floats, effective: Floats,
+) -> tuple[Floats, float, int, int]:  # fmt: skip
+    """One network's next step. `damping` and `effective` are views of its one value."""
+    matrix, downhill, by_rows = problem.normal_matrix(current)
+    downhill -= decay * current
+    if decay > 0 and (factor := _factor(matrix, decay)) is not None:
+        effective[0] = len(matrix) - decay * np.sum(lapack.dtrtri(factor)[0] ** 2)
+    if np.sqrt(downhill @ downhill) <= least_gradient:
+        return current, np.nan, 1, GRADIENT
+    damping[0], passes = max(damping[0], 1e-20), 1
+    while damping[0] <= 1e10:
+        if (factor := _factor(matrix, decay + damping[0])) is not None:
+            if by_rows is None:
+                trial = current + lapack.dpotrs(factor, downhill)[0]
+            else:
+                shrink = current * (decay / (decay + damping[0]))
+                solved = lapack.dpotrs(factor, by_rows[1] + shrink @ by_rows[0])[0]
+                trial = current - shrink + by_rows[0] @ solved
+            reached, passes = problem.errors(trial[None])[0], passes + 1
+            if reached + decay * (trial @ trial) < error + decay * (current @ current):
+                damping[0] /= 10
+                return trial, reached, passes, RUNNING
+        damping[0] *= 10
+    return current, np.nan, passes, STALLED
+
+
+def levenberg_marquardt(
+    layout: Integers, centers: Floats, weights: Floats, x: Floats, y: Floats, weight: Floats,
+    steps: Integers, goal: float, least_gradient: float,
+    errors: Floats, damping: Floats, decay: Floats,
+) -> tuple[Floats, Floats, Floats, Integers, Floats, Floats]:  # fmt: skip
+    """MATLAB's trainlm on error + decay * ‖weights‖², from weights whose `errors` are given.
+
+    Its state is the damping and, where there is decay, the effective number of parameters at the
+    start of the last step.
+    """
+    problem = _Problem(layout, centers, weights, x, y, weight)
+    if len(centers):
+        raise ValueError("Levenberg-Marquardt does not train Gaussian units")
+    for name, array in (("errors", errors), ("damping", damping), ("decay", decay)):
+        require_shape(array, name, len(weights))
+    damping, effective = damping.copy(), np.full(len(weights), np.nan)
+
+    def train(n: int, current: Floats) -> Steps:
+        error = errors[n]
+        while True:
+            current, error, passes, status = _step(
+                problem,
+                current,
+                error,
+                least_gradient,
+                decay[n],
+                damping[n : n + 1],
+                effective[n : n + 1],
+            )
+            yield current, error, passes, status
+
+    trainers = [train(n, start.copy()) for n, start in enumerate(weights)]
+    return *_record(trainers, weights, steps, goal), damping, effective

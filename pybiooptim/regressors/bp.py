@@ -1,0 +1,205 @@
+"""Feed-forward networks trained by backpropagation."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pybiooptim._parameters import (
+    check_choice,
+    check_integer,
+    check_memory,
+    check_number,
+    make_rng,
+    refuse,
+)
+from pybiooptim._types import Seed
+from pybiooptim.optimizers import Optimizer, resolve
+from pybiooptim.regressors.base import Rows
+from pybiooptim.regressors.network import ACTIVATIONS, Network, count_weights, nguyen_widrow
+from pybiooptim.regressors.network_regressor import (
+    DenseRegressor,
+    Start,
+    check_training_settings,
+    search_start,
+)
+from pybiooptim.regressors.solvers import Bayes, Descent, Marquardt, Solver
+from pybiooptim.regressors.training import Stopping, Training, hold_out
+
+_USUAL_MEMBERS = 10
+_MOST_SPLITS = 5
+
+
+class BPRegressor(DenseRegressor):
+    """An average of feed-forward networks, each optionally started by a population search.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int or sequence of ints
+    activation, output_activation : "tanh", "logistic", "relu" or "identity"
+    solver : "lm", "bayes", "adaptive" or "gd"
+        MATLAB's trainlm, trainbr, traingdx and traingd. "bayes" holds no rows out.
+    search : optimiser, its name, or None
+        Finds each network's starting weights, in 3,000 evaluations unless it has `n_generations`.
+    init : "nguyen-widrow" or "uniform"
+        The starting weights when there is no search.
+    weight_range : float
+        A search and a uniform start keep every weight within plus or minus this.
+    max_iter : int
+        The most accepted steps. 0 means search only.
+    goal : float
+        Stop at this training mean squared error, in the target's units.
+    n_restarts, n_members : int
+        Train `n_restarts` networks and average the best `n_members` (by default, up to 10). They
+        are ranked by validation error if rows are held out, else by training error.
+    validation_fraction : float
+        The share of rows held out for early stopping; 0 turns it off, as do fewer than 10 rows or
+        a single group. If every network is a member, they hold out different rows.
+    patience : int
+        Stop after this many steps with no new least validation error, and return to that one.
+    learning_rate, momentum : float
+        For "gd" and "adaptive". The momentum is by default 0 for "gd" and 0.9 for "adaptive".
+    feature_range : (low, high)
+        Inputs are scaled to this range, and so are targets if the output is "identity".
+    random_state : int, generator or None
+
+    Attributes
+    ----------
+    coefs_, intercepts_ : one array per layer, (members, inputs, units) and (members, units).
+    x_offset_, x_gain_, y_offset_, y_scale_ : the scaling; see `ScaledRegressor`.
+    loss_curve_, validation_curve_, search_curve_ : the best member's mean squared errors.
+    loss_passes_, search_passes_ : its passes over the data at each point of those curves.
+    n_iter_, stop_reason_ : its accepted steps, and "goal", "max_iter", "validation", "gradient",
+        "stalled" (no step lowers the error) or "converged".
+    n_passes_ : the passes of all restarts and searches.
+    n_effective_parameters_ : the best member's, for "bayes".
+    """
+
+    def __init__(
+        self,
+        hidden_layer_sizes: int | Sequence[int] = (10,),
+        activation: str = "tanh",
+        *,
+        output_activation: str = "identity",
+        solver: str = "lm",
+        search: Optimizer | str | None = None,
+        init: str = "nguyen-widrow",
+        weight_range: float = 1.0,
+        max_iter: int = 1000,
+        goal: float = 0.0,
+        n_restarts: int = 10,
+        n_members: int | None = None,
+        validation_fraction: float = 0.15,
+        patience: int = 6,
+        learning_rate: float = 0.01,
+        momentum: float | None = None,
+        feature_range: tuple[float, float] = (-1.0, 1.0),
+        random_state: Seed = None,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.output_activation = output_activation
+        self.solver = solver
+        self.search = search
+        self.init = init
+        self.weight_range = weight_range
+        self.max_iter = max_iter
+        self.goal = goal
+        self.n_restarts = n_restarts
+        self.n_members = n_members
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.learning_rate = learning_rate
+        self.momentum = momentum
+        self.feature_range = feature_range
+        self.random_state = random_state
+
+    def _check_settings(self) -> None:
+        for size in self._hidden_sizes():
+            check_integer("hidden_layer_sizes", size, 1)
+        check_choice("activation", self.activation, ACTIVATIONS)
+        check_choice("output_activation", self.output_activation, ACTIVATIONS)
+        check_choice("solver", self.solver, ("lm", "bayes", "adaptive", "gd"))
+        check_choice("init", self.init, ("nguyen-widrow", "uniform"))
+        check_integer("n_restarts", self.n_restarts, 1)
+        if self.n_members is not None:
+            check_integer("n_members", self.n_members, 1)
+            if self.n_members > self.n_restarts:
+                refuse("n_members", self.n_members, f"at most n_restarts, {self.n_restarts}")
+        check_number("validation_fraction", self.validation_fraction, 0, 1, "[)")
+        check_integer("patience", self.patience, 1)
+        if self.momentum is not None:
+            check_number("momentum", self.momentum, 0, 1, "[)")
+        if np.shape(self.feature_range) != (2,):
+            refuse("feature_range", self.feature_range, "a pair (low, high)")
+        check_number("feature_range[0]", self.feature_range[0], -1e6, 1e6)
+        check_number("feature_range[1]", self.feature_range[1], self.feature_range[0], 1e6, "(]")
+        check_training_settings(self)
+
+    def _hidden_sizes(self) -> list[int]:
+        return np.atleast_1d(np.asarray(self.hidden_layer_sizes, dtype=object)).tolist()
+
+    def _fit(self, rows: Rows) -> None:
+        rng = make_rng(self.random_state)
+        rows = self._prepare(rows, self.feature_range, self.output_activation)
+        sizes = [rows.x.shape[1], *self._hidden_sizes(), rows.y.shape[1]]
+        self._check_size(sizes)
+        network = Network.dense(sizes, self.activation, self.output_activation)
+        members = self.n_members or min(self.n_restarts, _USUAL_MEMBERS)
+        fraction = 0.0 if self.solver == "bayes" else self.validation_fraction
+        # Ranking needs one validation set. Without ranking, several let every row be learned.
+        splits = (
+            min(max(members // 2, 1), _MOST_SPLITS)
+            if fraction and members == self.n_restarts
+            else 1
+        )
+        runs = [
+            self._train(network, *hold_out(rows, fraction, rng), len(share), rng)
+            for share in np.array_split(np.arange(self.n_restarts), splits)
+        ]
+        scores = np.concatenate([training.scores for training, _ in runs])
+        ranked = np.argsort(scores, kind="stable")[:members]
+        self._refuse_divergence(scores[ranked[0]], self.learning_rate)
+        weights = np.concatenate([training.best for training, _ in runs])
+        self._adopt(network, weights[ranked[np.isfinite(scores[ranked])]])
+        training, n, start = [(t, n, s) for t, starts in runs for n, s in enumerate(starts)][
+            ranked[0]
+        ]
+        self._record_curves(training, n, start)
+        self.n_passes_ = int(
+            sum(t.passes.sum() + sum(s.cost for s in starts) for t, starts in runs)
+        )
+        if isinstance(training.solver, Bayes):
+            self.n_effective_parameters_ = float(training.solver.effective[n])
+
+    def _check_size(self, sizes: list[int]) -> None:
+        weights = count_weights(sizes)
+        check_memory(
+            f"Training {self.n_restarts:,} networks of {weights:,} weights",
+            6 * self.n_restarts * weights + 500 * sum(sizes),
+            "Lower n_restarts or hidden_layer_sizes.",
+        )
+
+    def _train(
+        self, network: Network, rows: Rows, held: Rows | None, count: int, rng: np.random.Generator
+    ) -> tuple[Training, list[Start]]:
+        solver = self._solver(network, rows, count)
+        if self.search is not None:
+            bounds = np.tile([-self.weight_range, self.weight_range], (network.n_weights, 1))
+            optimizer = resolve(self.search, "search")
+            starts = [search_start(optimizer, network, rows, bounds, rng) for _ in range(count)]
+            weights = np.array([start.weights for start in starts])
+        else:
+            starts = [Start()] * count
+            if self.init == "uniform":
+                weights = rng.uniform(-1, 1, (count, network.n_weights)) * self.weight_range
+            else:
+                weights = nguyen_widrow(network, count, self.feature_range, rng)
+        stopping = Stopping(self.max_iter, self._scaled_goal(self.goal), self.patience)
+        return Training(network, weights, solver, rows, held, stopping), starts
+
+    def _solver(self, network: Network, rows: Rows, count: int) -> Solver:
+        if self.solver in ("lm", "bayes"):
+            return (Marquardt if self.solver == "lm" else Bayes)(network, rows, count)
+        return Descent(
+            network, rows, count, self.learning_rate, self.solver == "adaptive", self.momentum
+        )

@@ -1,0 +1,49 @@
+"""Each paper's method with its paper's settings. docs/methods.md says what is reconstructed."""
+
+from typing import Any
+
+from pybiooptim._parameters import check_choice
+from pybiooptim.optimizers.papers import paper_optimizer
+from pybiooptim.regressors.base import ScaledRegressor
+from pybiooptim.regressors.bp import BPRegressor
+from pybiooptim.regressors.hit_rate_search import HitRateSearch
+from pybiooptim.regressors.lssvm import LSSVMRegressor
+from pybiooptim.regressors.rbf import RBFRegressor
+
+# No paper gives these, so they are MATLAB's defaults.
+_MATLAB = {"max_iter": 1000, "learning_rate": 0.01}
+# One network, no early stopping, and a plain start from the range that the searches cover.
+_ONE_NETWORK = {**_MATLAB, "n_restarts": 1, "validation_fraction": 0.0, "init": "uniform"}
+_COMPOST = {
+    **_ONE_NETWORK,
+    "hidden_layer_sizes": (14,),
+    "solver": "gd",
+    "feature_range": (0.0, 1.0),
+}
+_FERMENTER = {**_ONE_NETWORK, "hidden_layer_sizes": (10,), "solver": "adaptive"}
+_COAGULANT = {**_MATLAB, "n_centers": 9, "solver": "gd"}
+
+_RECIPES: dict[str, tuple[type[ScaledRegressor], dict[str, Any]]] = {
+    "bp": (BPRegressor, _COMPOST),
+    "ga-bp": (BPRegressor, _COMPOST),
+    "cga-bp": (BPRegressor, _COMPOST),
+    "lm-bp": (HitRateSearch, {"n_restarts": None}),
+    "cs-bp": (BPRegressor, _FERMENTER),
+    "ls-svm": (LSSVMRegressor, {"kernel": "rbf", "tuning": "coordinate"}),
+    "rbf": (RBFRegressor, _COAGULANT),
+    "ga-rbf": (RBFRegressor, {**_COAGULANT, "max_iter": 0}),
+    "pso-rbf": (RBFRegressor, {**_COAGULANT, "max_iter": 0}),
+}
+_SEARCHED = ("ga-bp", "cga-bp", "cs-bp", "ga-rbf", "pso-rbf")
+PRESETS = tuple(_RECIPES)
+
+
+def preset(name: str, **overrides: Any) -> ScaledRegressor:
+    """A new estimator with a paper's settings, one of `PRESETS`.
+
+    Keywords override them, nested ones too: `preset("ga-bp", search__population_size=80)`.
+    """
+    check_choice("preset", name, PRESETS)
+    kind, settings = _RECIPES[name]
+    search = {"search": paper_optimizer(name)} if name in _SEARCHED else {}
+    return kind(**settings, **search).set_params(**overrides)

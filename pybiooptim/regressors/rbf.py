@@ -1,0 +1,162 @@
+"""Gaussian radial-basis-function networks."""
+
+import numpy as np
+
+from pybiooptim._parameters import check_choice, check_integer, check_memory, check_number, make_rng
+from pybiooptim._types import Floats, Seed
+from pybiooptim.optimizers import Optimizer, resolve
+from pybiooptim.regressors import centers as basis
+from pybiooptim.regressors.base import Rows
+from pybiooptim.regressors.network import Network
+from pybiooptim.regressors.network_regressor import (
+    NetworkRegressor,
+    Start,
+    check_training_settings,
+    search_start,
+)
+from pybiooptim.regressors.solvers import Descent
+from pybiooptim.regressors.training import Stopping, Training
+
+# A search keeps each width between these multiples of the starting one.
+_WIDTH_RANGE = (0.2, 5.0)
+_COUNTS = (4, 8, 16, 32, 64, 128, 256)
+
+
+class RBFRegressor(NetworkRegressor):
+    """A weighted sum of Gaussians, exp(-‖x - centre‖² / (2 width²)), on k-means centres.
+
+    Inputs and targets are scaled to [0, 1].
+
+    Parameters
+    ----------
+    n_centers : int or None
+        None chooses it: by cross-validation for plain least squares, and otherwise at the elbow
+        of the clustering loss. There are never more centres than distinct rows.
+    solver : "lstsq", "adaptive" or "gd"
+        "lstsq" solves for the output weights, with a ridge penalty and a common factor on the
+        widths chosen by cross-validation. The others train widths and weights by gradient descent.
+    search : optimiser, its name, or None
+        Searches widths and output weights before the solver, in 3,000 evaluations unless it has
+        `n_generations`.
+    weight_range : float
+        A search and a random start keep the output weights within plus or minus this.
+    penalty : float
+        A search minimises the mean squared error plus this times the mean squared output weight.
+    max_iter : int
+        The most accepted steps. 0 means search only, whatever the solver.
+    goal : float
+        Descent stops at this training mean squared error, in the target's units.
+    learning_rate : float
+    random_state : int, generator or None
+
+    Attributes
+    ----------
+    centers_, widths_, coef_, intercept_ : the model on scaled rows; `coef_` is (centres, outputs).
+
+    The scaling and the curves are as for `BPRegressor`.
+    """
+
+    def __init__(
+        self,
+        n_centers: int | None = None,
+        *,
+        solver: str = "lstsq",
+        search: Optimizer | str | None = None,
+        weight_range: float = 1.0,
+        penalty: float = 1e-4,
+        max_iter: int = 1000,
+        goal: float = 0.0,
+        learning_rate: float = 0.01,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_centers = n_centers
+        self.solver = solver
+        self.search = search
+        self.weight_range = weight_range
+        self.penalty = penalty
+        self.max_iter = max_iter
+        self.goal = goal
+        self.learning_rate = learning_rate
+        self.random_state = random_state
+
+    @property
+    def centers_(self) -> Floats:
+        return self.network_.centers
+
+    @property
+    def widths_(self) -> Floats:
+        return np.abs(self.weights_[0, : len(self.centers_)])
+
+    @property
+    def coef_(self) -> Floats:
+        return self._output_layer()[:, :-1].T
+
+    @property
+    def intercept_(self) -> Floats:
+        return self._output_layer()[:, -1]
+
+    def _output_layer(self) -> Floats:
+        return self.weights_[0, len(self.centers_) :].reshape(len(self.y_scale_), -1)
+
+    def _check_settings(self) -> None:
+        if self.n_centers is not None:
+            check_integer("n_centers", self.n_centers, 1)
+        check_choice("solver", self.solver, ("lstsq", "adaptive", "gd"))
+        check_number("penalty", self.penalty, 0)
+        check_training_settings(self)
+
+    def _fit(self, rows: Rows) -> None:
+        rng = make_rng(self.random_state)
+        rows = self._prepare(rows, (0.0, 1.0))
+        most = min(self.n_centers or 1, len(rows))
+        check_memory(f"An RBF network of {most:,} centres", 10 * most**2, "Lower n_centers.")
+        some = basis.sample(rows, most, rng)
+        solves = self.solver == "lstsq" and self.max_iter > 0
+        if solves and self.search is None:
+            start, options = Start(), self._center_options(some, rng)
+            candidates = [(centers, basis.first_widths(centers)) for centers in options]
+        else:
+            centers = (
+                basis.k_means(some, most, rng)[0] if self.n_centers else basis.at_elbow(some, rng)
+            )
+            start = self._start(Network.radial(centers, rows.y.shape[1]), rows, rng)
+            candidates, weights = [(centers, start.weights[: len(centers)])], start.weights
+        tried: list[basis.Basis] = []
+        if solves:
+            folds = basis.draw_folds(some, rng)
+            tried = [b for pair in candidates for b in basis.cross_validate(some, folds, *pair)]
+            best = min(tried, key=lambda candidate: candidate.error)
+            centers, weights = best.centers, basis.least_squares(rows, best)
+        self._descend(Network.radial(centers, rows.y.shape[1]), weights, rows, start, solves)
+        self.loss_passes_ += len(tried)
+        self.n_passes_ += len(tried)
+
+    def _center_options(self, rows: Rows, rng: np.random.Generator) -> list[Floats]:
+        usual = [count for count in _COUNTS if count <= len(rows) / 2] or [len(rows)]
+        counts = [self.n_centers] if self.n_centers else usual
+        return [basis.k_means(rows, count, rng)[0] for count in counts]
+
+    def _start(self, network: Network, rows: Rows, rng: np.random.Generator) -> Start:
+        widths = basis.first_widths(network.centers)
+        count, rest = len(widths), network.n_weights - len(widths)
+        if self.search is None:
+            return Start(np.append(widths, rng.uniform(-1, 1, rest) * self.weight_range))
+        bounds = np.vstack(
+            [np.outer(widths, _WIDTH_RANGE), np.tile([-1, 1], (rest, 1)) * self.weight_range]
+        )
+        factors = np.append(np.zeros(count), np.full(rest, self.penalty / rest))
+        optimizer = resolve(self.search, "search")
+        return search_start(optimizer, network, rows, bounds, rng, lambda w: w**2 @ factors)
+
+    def _descend(
+        self, network: Network, weights: Floats, rows: Rows, start: Start, solved: bool
+    ) -> None:
+        solver = Descent(network, rows, 1, self.learning_rate, self.solver == "adaptive")
+        stopping = Stopping(0 if solved else self.max_iter, self._scaled_goal(self.goal))
+        training = Training(network, weights[None], solver, rows, None, stopping)
+        self._refuse_divergence(training.scores[0], self.learning_rate)
+        self.network_, self.weights_ = network, training.best
+        self._record_curves(training, 0, start)
+        self.n_passes_ = int(training.passes[0]) + start.cost
+        if solved:
+            self.n_iter_, self.stop_reason_ = 1, "solved"

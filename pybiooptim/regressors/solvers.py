@@ -1,0 +1,123 @@
+"""The training rules. Each keeps its state for a population, and moves some of it a few steps."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from pybiooptim import kernels
+from pybiooptim._parameters import check_memory
+from pybiooptim._types import Floats, Integers
+from pybiooptim.regressors.base import Rows
+from pybiooptim.regressors.network import Network
+
+# The first five are the kernels' statuses.
+STOP_REASONS = (
+    "max_iter", "goal", "gradient", "stalled", "diverged", "validation", "converged",
+)  # fmt: skip
+RUNNING, GOAL, _, _, DIVERGED, VALIDATION, CONVERGED = range(7)
+# MATLAB's least gradient of the mean squared error.
+_LEAST_GRADIENT = 1e-7
+
+
+class Steps(NamedTuple):
+    """What a training kernel returns, less its own state."""
+
+    path: Floats
+    errors: Floats
+    passes: Floats
+    status: Integers
+
+
+class Solver(Protocol):
+    # Steps per kernel call, and whether a step past the end of training is too dear to risk.
+    stride: int
+    costly: bool
+
+    def advance(
+        self, active: Integers, weights: Floats, errors: Floats, steps: Integers, goal: float
+    ) -> Steps: ...
+
+
+class Descent:
+    """Full-batch gradient descent on the mean squared error."""
+
+    stride, costly = 128, False
+
+    def __init__(
+        self,
+        network: Network,
+        rows: Rows,
+        count: int,
+        rate: float,
+        adaptive: bool,
+        momentum: float | None = None,
+    ) -> None:
+        momentum = 0.9 * adaptive if momentum is None else momentum
+        self.network, self.rows, self.rule = network, rows, (float(momentum), adaptive)
+        self.velocity = np.zeros((count, network.n_weights))
+        # The kernel descends half the sum of squares.
+        self.rate = np.full(count, 2.0 * rate / rows.total)
+
+    def advance(
+        self, active: Integers, weights: Floats, errors: Floats, steps: Integers, goal: float
+    ) -> Steps:
+        result = kernels.network.descend(
+            *self.network.on(weights, self.rows),
+            *(steps, goal, _LEAST_GRADIENT * self.rows.total / 2),
+            *(self.velocity[active], self.rate[active], *self.rule),
+        )
+        self.velocity[active], self.rate[active] = result[4:]
+        return Steps(*result[:4])
+
+
+class Marquardt:
+    """Levenberg-Marquardt."""
+
+    stride, costly, first_damping, first_decay = 32, True, 1e-3, 0.0
+
+    def __init__(self, network: Network, rows: Rows, count: int) -> None:
+        check_memory(
+            f"Levenberg-Marquardt with {network.n_weights:,} weights and {len(rows):,} rows",
+            2.5 * min(network.n_weights, rows.y.size) ** 2,
+            'Use smaller hidden_layer_sizes, or solver="adaptive".',
+        )
+        self.network, self.rows = network, rows
+        self.damping = np.full(count, self.first_damping)
+        self.decay = np.full(count, self.first_decay)
+        self.effective = np.full(count, np.nan)
+
+    def advance(
+        self, active: Integers, weights: Floats, errors: Floats, steps: Integers, goal: float
+    ) -> Steps:
+        result = kernels.network.levenberg_marquardt(
+            *self.network.on(weights, self.rows),
+            *(steps, goal, _LEAST_GRADIENT * self.rows.total / 2),
+            *(errors, self.damping[active], self.decay[active]),
+        )
+        self.damping[active], self.effective[active] = result[4:]
+        return Steps(*result[:4])
+
+
+class Bayes(Marquardt):
+    """Levenberg-Marquardt with weight decay re-estimated at each step (Foresee and Hagan, 1997)."""
+
+    stride, first_damping, first_decay = 1, 5e-3, 1e-2
+
+    def __init__(self, network: Network, rows: Rows, count: int) -> None:
+        super().__init__(network, rows, count)
+        self.quiet_steps = np.zeros(count, dtype=np.int64)
+
+    def advance(
+        self, active: Integers, weights: Floats, errors: Floats, steps: Integers, goal: float
+    ) -> Steps:
+        taken = super().advance(active, weights, errors, steps, goal)
+        reached, before = taken.errors[:, 0], self.decay[active]
+        effective = np.maximum(self.effective[active], 1e-3)
+        size = np.maximum((taken.path[:, 0] ** 2).sum(axis=1), 1e-30)
+        decay = effective / size * reached / np.maximum(self.rows.y.size - effective, 1.0)
+        self.decay[active] = np.where(np.isnan(decay), before, np.clip(decay, 1e-9, 1e9))
+        # The objective moves with the decay, so steps are accepted long after they stop mattering.
+        quiet = np.abs(reached - errors) < 1e-4 * errors
+        self.quiet_steps[active] = (self.quiet_steps[active] + 1) * quiet
+        taken.status[(self.quiet_steps[active] >= 6) & (taken.status == RUNNING)] = CONVERGED
+        return taken
