@@ -52,8 +52,8 @@ class Descent:
         adaptive: bool,
         momentum: float | None = None,
     ) -> None:
-        momentum = 0.9 * adaptive if momentum is None else momentum
-        self.network, self.rows, self.rule = network, rows, (float(momentum), adaptive)
+        self.network, self.rows, self.adaptive = network, rows, adaptive
+        self.momentum = 0.9 * adaptive if momentum is None else float(momentum)
         self.velocity = np.zeros((count, network.n_weights))
         # The kernel descends half the sum of squares.
         self.rate = np.full(count, 2.0 * rate / rows.total)
@@ -63,8 +63,13 @@ class Descent:
     ) -> Steps:
         result = kernels.network.descend(
             *self.network.on(weights, self.rows),
-            *(steps, goal, _LEAST_GRADIENT * self.rows.total / 2),
-            *(self.velocity[active], self.rate[active], *self.rule),
+            steps,
+            goal,
+            _LEAST_GRADIENT * self.rows.total / 2,
+            self.velocity[active],
+            self.rate[active],
+            self.momentum,
+            self.adaptive,
         )
         self.velocity[active], self.rate[active] = result[4:]
         return Steps(*result[:4])
@@ -91,8 +96,12 @@ class Marquardt:
     ) -> Steps:
         result = kernels.network.levenberg_marquardt(
             *self.network.on(weights, self.rows),
-            *(steps, goal, _LEAST_GRADIENT * self.rows.total / 2),
-            *(errors, self.damping[active], self.decay[active]),
+            steps,
+            goal,
+            _LEAST_GRADIENT * self.rows.total / 2,
+            errors,
+            self.damping[active],
+            self.decay[active],
         )
         self.damping[active], self.effective[active] = result[4:]
         return Steps(*result[:4])
