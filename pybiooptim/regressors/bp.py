@@ -76,7 +76,7 @@ class BPRegressor(DenseRegressor):
 
     def __init__(
         self,
-        hidden_layer_sizes: int | Sequence[int] = (10,),
+        hidden_layer_sizes: int | Sequence[int] = (8, 6),
         activation: str = "tanh",
         *,
         output_activation: str = "identity",
