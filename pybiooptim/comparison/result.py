@@ -38,7 +38,7 @@ class Comparison:
             {
                 "model": label,
                 "seed": seed,
-                **_measure(self.rows.y[test], trial.predictions),
+                **measure_all(self.rows.y[test], trial.predictions),
                 **{key: getattr(trial, key) for key in ("iterations", "passes", "seconds")},
                 "failure": trial.failure,
             }
@@ -159,7 +159,7 @@ class Comparison:
         return pd.Series({label: estimate.mean for label, estimate in means.items()})
 
 
-def _measure(measured: Floats, predicted: Floats) -> dict[str, float]:
+def measure_all(measured: Floats, predicted: Floats) -> dict[str, float]:
     errors, normalized = np.abs(predicted - measured), measures.normalized_rmse(measured, predicted)
     return {
         "rmse": measures.rmse(measured, predicted),

@@ -15,11 +15,11 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-import pybiooptim
 from pybiooptim._parameters import refuse
 from pybiooptim._types import Floats, Integers
 from pybiooptim.analysis.splitters import Split
 from pybiooptim.comparison.rows import Rows
+from pybiooptim.regressors.presets import preset
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ def named_models(models: Any) -> dict[str, Any]:
 
 def _estimator(model: Any) -> Any:
     if isinstance(model, str):
-        return getattr(pybiooptim, "preset")(model)  # noqa: B009
+        return preset(model)
     methods = ("fit", "predict", "get_params")
     if isinstance(model, type) or not all(hasattr(model, method) for method in methods):
         refuse("model", model, "a preset's name or an instance of a scikit-learn regressor")

@@ -1,0 +1,182 @@
+"""Models run on one case's draws, and the findings that follow from them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.base import clone
+
+from pybiooptim._types import Floats
+from pybiooptim.claims import rules
+from pybiooptim.claims.cases import Case
+from pybiooptim.claims.restarts import restarted
+from pybiooptim.claims.rules import Ratio
+from pybiooptim.comparison.result import measure_all
+from pybiooptim.comparison.trials import Draw, Trial, run_trial, run_trials
+
+_MEASURES = {"rmse": "RMSE", "mse": "MSE", "mae": "MAE", "mape": "MAPE"}
+
+
+@dataclass(frozen=True)
+class Options:
+    """The size of a run. `short` shrinks the costly settings, to check the machinery only."""
+
+    seeds: int = 30
+    n_jobs: int | None = None
+    timed: bool = True
+    short: bool = False
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One test of one claim on one case. `ratio` is None if it was not made."""
+
+    claim: str
+    test: str
+    case: str
+    ratio: Ratio | None
+    detail: str = ""
+    paper: float | None = None
+    limit: float = 1.0
+    headline: bool = True
+    testable: bool = True
+
+    @property
+    def verdict(self) -> str:
+        if self.ratio is None:
+            return rules.NOT_MEASURED if self.testable else rules.NOT_TESTABLE
+        return rules.verdict(self.ratio, self.paper, self.limit)
+
+
+@dataclass
+class Experiment:
+    """Runs models on the same draws, and collects findings."""
+
+    case: Case
+    draws: list[Draw]
+    options: Options
+    findings: list[Finding] = field(default_factory=list)
+    models: dict[str, Any] = field(default_factory=dict)
+    trials: dict[str, list[Trial]] = field(default_factory=dict)
+
+    def on(self, draws: list[Draw]) -> "Experiment":
+        """An experiment on other draws that adds to the same findings."""
+        return Experiment(self.case, draws, self.options, self.findings)
+
+    def run(self, models: dict[str, Any]) -> None:
+        trials = run_trials(models, self.draws, self.options.n_jobs)
+        for label, runs in trials.items():
+            if causes := [trial.failure for trial in runs if trial.failure]:
+                raise ValueError(f"{label} failed on the {self.case.name} data: {causes[0]}")
+        self.models |= models
+        self.trials |= trials
+
+    def values(self, label: str, measure: str = "rmse") -> Floats:
+        """One measure of the test rows, for each seed."""
+        if measure == "mse":
+            return self.values(label) ** 2
+        pairs = zip(self.draws, self.trials[label], strict=True)
+        return np.array(
+            [measure_all(d.rows.y[d.split[1]], t.predictions)[measure] for d, t in pairs]
+        )
+
+    def costs(self, label: str, name: str) -> Floats:
+        """The "passes" or "seconds" of each whole fit."""
+        return np.array([getattr(trial, name) for trial in self.trials[label]])
+
+    def final_errors(self, label: str) -> Floats:
+        """The training MSE at the end of each fit."""
+        return np.array([trial.curves["loss_curve"][-1] for trial in self.trials[label]])
+
+    def variances(self) -> Floats:
+        """The variance of each draw's training targets, which makes their errors comparable."""
+        return np.array([draw.rows.y[draw.split[0]].var() for draw in self.draws])
+
+    def add(
+        self, claim: str, test: str, ratio: Ratio | None, detail: str = "", **more: Any
+    ) -> None:
+        self.findings.append(Finding(claim, test, self.case.name, ratio, detail, **more))
+
+    def judge(self, claim: str, test: str, above: Floats, below: Floats, **more: Any) -> None:
+        """Find whether the first of two paired quantities is the smaller."""
+        ratio = rules.geometric_mean(above / below, self.case.reuse(self.draws))
+        detail = (
+            f"medians {np.median(above):.3g} and {np.median(below):.3g}; "
+            f"lower on {np.sum(above < below)} of {len(above)} seeds"
+        )
+        self.add(claim, test, ratio, detail, **more)
+
+    def judge_error(
+        self, claim: str, method: str, baseline: str, measure: str = "rmse", **more: Any
+    ) -> None:
+        """Find whether the method has the smaller test error."""
+        test = f"test {_MEASURES[measure]}, {method} / {baseline}"
+        self.judge(
+            claim, test, self.values(method, measure), self.values(baseline, measure), **more
+        )
+
+    def judge_restarts(self, claim: str, method: str, plain: str) -> None:
+        """The control: the best of as many plain runs as the method's passes would pay for."""
+        budget, one = (np.mean(self.costs(label, "passes")) for label in (method, plain))
+        control = f"restarted {plain}"
+        self.run({control: restarted(self.models[plain], max(1, round(budget / one)))})
+        self.judge_error(claim, method, control)
+        found, spent = self.findings[-1], np.mean(self.costs(control, "passes"))
+        detail = f"{found.detail}; {budget:.0f} and {spent:.0f} passes"
+        self.findings[-1] = replace(found, test=f"control: {found.test}", detail=detail)
+
+    def judge_convergence(
+        self, claim: str, method: str, baseline: str, paper: float | None = None, **more: Any
+    ) -> None:
+        """Find whether the method reaches a common error sooner, by each of three measures."""
+        lowest = np.array([training_curve(trial)[1].min() for trial in self.trials[baseline]])
+        # The margin keeps rounding from putting the run that sets the level just above it.
+        levels = rules.common_error(lowest / self.variances()) * self.variances() * (1 + 1e-12)
+        ours, theirs = (self._costs_to_reach(label, levels) for label in (method, baseline))
+        for measure in ("iterations", "passes", "wall time"):
+            test = f"{measure}, {method} / {baseline}"
+            if measure not in ours:
+                self.add(claim, test, None, paper=paper, **more)
+                continue
+            a, b = ours[measure], theirs[measure]
+            detail = (
+                f"medians {np.median(a):.4g} and {np.median(b):.4g}; never there on "
+                f"{np.isinf(a).sum()} and {np.isinf(b).sum()} of {len(a)} seeds"
+            )
+            self.add(claim, test, rules.ratio_of_medians(a, b), detail, paper=paper, **more)
+
+    def _costs_to_reach(self, label: str, levels: Floats) -> dict[str, Floats]:
+        trials = self.trials[label]
+        costs = {name: np.full(len(trials), np.inf) for name in ("iterations", "passes")}
+        steps = {}
+        for index, (trial, level) in enumerate(zip(trials, levels, strict=True)):
+            passes, errors = training_curve(trial)
+            if (step := rules.first_reach(errors, level)) is not None:
+                costs["iterations"][index], costs["passes"][index] = step, passes[step]
+                steps[index] = step
+        if not self.options.timed:
+            return costs
+        if is_search_only(trials[0]):
+            # A search's schedule depends on its length, so it cannot be rerun shorter.
+            share = costs["passes"] / self.costs(label, "passes")
+            return {**costs, "wall time": share * self.costs(label, "seconds")}
+        stopped = Parallel(self.options.n_jobs)(
+            delayed(run_trial)(
+                clone(self.models[label]).set_params(max_iter=step), self.draws[index]
+            )
+            for index, step in steps.items()
+        )
+        seconds = np.full(len(trials), np.inf)
+        seconds[list(steps)] = [trial.seconds for trial in stopped]
+        return {**costs, "wall time": seconds}
+
+
+def is_search_only(trial: Trial) -> bool:
+    return len(trial.curves["loss_curve"]) <= 1 < len(trial.curves["search_curve"])
+
+
+def training_curve(trial: Trial) -> tuple[Floats, Floats]:
+    """Passes and errors by iteration: training steps, or generations if there is no training."""
+    stage = "search" if is_search_only(trial) else "loss"
+    return trial.curves[f"{stage}_passes"], trial.curves[f"{stage}_curve"]

@@ -1,0 +1,111 @@
+"""A short run that checks the machinery, not the verdicts."""
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from pybiooptim import preset
+from pybiooptim.claims import Options, rules, run_claims
+from pybiooptim.claims.__main__ import app
+from pybiooptim.claims.cases import load_cases, random_rows
+from pybiooptim.claims.experiment import Experiment
+from tests.cluster import cluster  # noqa: F401
+
+EVERY_CLAIM = "A1 A2 A3 A4 A5 B1 B2 B3 C1 C2 C3 D1 D2 D3 D4 E1 E2 E3"
+
+
+@pytest.fixture(scope="module")
+def report():
+    return run_claims(Options(seeds=2, short=True))
+
+
+def test_every_claim_has_a_row_and_an_interval(report):
+    assert sorted({f.claim for f in report.findings if f.headline}) == EVERY_CLAIM.split()
+    for finding in report.findings:
+        if finding.claim == "A5":
+            assert finding.verdict == rules.NOT_TESTABLE
+        else:
+            assert 0 <= finding.ratio.low <= finding.ratio.value <= finding.ratio.high, finding
+    tests = [(f.claim, f.test) for f in report.findings]
+    assert len(set(tests)) == len(tests)
+
+
+def test_a_page_keeps_all_but_its_results(report, tmp_path):
+    page = report.write(tmp_path)
+    written = page.read_text(encoding="utf-8")
+    page.write_text(f"Before\n{written.replace('A1', 'stale')}After\n", encoding="utf-8")
+    report.write(tmp_path)
+    assert page.read_text(encoding="utf-8") == f"Before\n{written}After\n"
+    assert "no verdict counts" in written
+    figures = list(tmp_path.glob("claims/*.png"))
+    assert len(figures) == 5
+    assert all(f"claims/{f.name}" in written and f.stat().st_size < 100_000 for f in figures)
+
+
+@pytest.fixture
+def experiment():
+    (case,) = load_cases("A", 8, None)
+    return Experiment(case, case.draws(random_rows(0.2)), Options(seeds=8, timed=False))
+
+
+def test_a_method_does_not_beat_itself(experiment):
+    experiment.run({name: preset("bp", max_iter=50) for name in "ab"})
+    experiment.judge_error("X", "a", "b")
+    experiment.judge_convergence("X", "a", "b")
+    assert [f.verdict for f in experiment.findings] == [*[rules.NOT_REPRODUCED] * 3, "not measured"]
+    assert {f.ratio for f in experiment.findings[:3]} == {rules.Ratio(1, 1, 1)}
+
+
+def test_a_known_speed_up_is_measured(experiment):
+    slow, quick = (preset("bp", learning_rate=rate, max_iter=400) for rate in (0.001, 0.002))
+    experiment.run({"slow": slow, "quick": quick})
+    experiment.judge_convergence("X", "quick", "slow")
+    assert experiment.findings[0].ratio.value == pytest.approx(0.5, abs=0.02)
+
+
+def test_the_search_and_the_control_are_paid_for(experiment):
+    experiment.run({"plain": preset("bp", max_iter=100), "ga": preset("ga-bp", max_iter=100)})
+    experiment.judge_convergence("X", "ga", "plain")
+    iterations, passes, _ = experiment.findings
+    assert iterations.ratio.value < 1 < passes.ratio.value
+    experiment.judge_restarts("X", "ga", "plain")
+    spent = [experiment.costs(label, "passes") for label in ("ga", "restarted plain")]
+    np.testing.assert_allclose(*spent, rtol=0.05)
+
+
+def test_a_cluster_gives_the_serial_findings(cluster, tmp_path, monkeypatch):  # noqa: F811
+    def ratios(n_jobs):
+        found = run_claims(Options(2, n_jobs, timed=False, short=True), papers="BD").findings
+        return [(f.ratio.value, f.ratio.low) for f in found if f.ratio]
+
+    serial = ratios(None)
+    kill_once, run = cluster.killer(tmp_path / "killed"), Experiment.run
+
+    class Fatal(type(preset("ls-svm"))):
+        def fit(self, X, y):
+            kill_once()
+            return super().fit(X, y)
+
+    monkeypatch.setattr(Experiment, "run", lambda e, models: run(e, {**models, "fatal": Fatal()}))
+    with cluster.as_backend():
+        np.testing.assert_allclose(ratios(-1), serial, rtol=1e-6)
+    assert (tmp_path / "killed").exists()
+
+
+def invoke(folder, *arguments):
+    arguments = ["--out", str(folder), "--jobs", "1", *arguments]
+    return CliRunner().invoke(app, arguments, env={"PYBIOOPTIM_DATA": None})
+
+
+def test_the_command_writes_the_page(tmp_path):
+    assert invoke(tmp_path, "--papers", "d", "--seeds", "2", "--no-time").exit_code == 0
+    assert "| D1 |" in (tmp_path / "claims.md").read_text(encoding="utf-8")
+
+
+def test_the_command_refuses_before_it_runs(tmp_path):
+    assert "letters from A to E" in invoke(tmp_path, "--papers", "F").output
+    assert "seeds=1" in invoke(tmp_path, "--seeds", "1").output
+    assert "compost_maturity.csv" in invoke(tmp_path, "--data", str(tmp_path)).output
+    (tmp_path / "claims.md").write_text("My own notes")
+    assert invoke(tmp_path).exit_code == 1
+    assert (tmp_path / "claims.md").read_text() == "My own notes"

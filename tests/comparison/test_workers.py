@@ -1,0 +1,49 @@
+"""Workers, of joblib or of a Dask cluster, give what one process gives."""
+
+import os
+
+import pandas as pd
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+import pybiooptim as pbo
+from tests.cluster import cluster  # noqa: F401
+
+DIGESTER = pbo.datasets.simulate_digester()
+
+
+def run(during_fit=lambda: None, **options):
+    def passing(X):
+        during_fit()
+        return X
+
+    trees = make_pipeline(FunctionTransformer(passing), ExtraTreesRegressor(5))
+    roles = {"target": "biogas", "inputs": DIGESTER.inputs, "batch": "batch"}
+    return pbo.compare([trees, "ls-svm", "ga-bp"], DIGESTER.table, seeds=4, **roles, **options)
+
+
+def assert_same(found, expected):
+    pd.testing.assert_frame_equal(found.predictions, expected.predictions, rtol=1e-7)
+    pd.testing.assert_frame_equal(found.tests, expected.tests, rtol=1e-6)
+
+
+def test_joblib_workers():
+    assert_same(run(n_jobs=2), run())
+
+
+def test_a_cluster_does_the_work(cluster, tmp_path):  # noqa: F811
+    with cluster.as_backend():
+        found = run(lambda: (tmp_path / str(os.getpid())).touch(), n_jobs=-1)
+    assert_same(found, run())
+    pids = {int(path.name) for path in tmp_path.iterdir()}
+    assert pids
+    assert pids <= cluster.worker_pids()
+
+
+def test_a_worker_is_killed(cluster, tmp_path):  # noqa: F811
+    kill_once = cluster.killer(tmp_path / "killed")
+    with cluster.as_backend():
+        found = run(kill_once, n_jobs=-1)
+    assert (tmp_path / "killed").exists()
+    assert_same(found, run())
