@@ -55,6 +55,7 @@ YEARLESS = rf"(?:[0-9]{{1,2}}月[0-9]{{1,2}}日|[0-9]{{1,2}}[- ]{_MONTH})"
 
 _NUMBER, _DATE, _CLOCK, _YEARLESS = map(re.compile, (NUMBER, DATE, CLOCK, YEARLESS))
 _MARKERS = frozenset(MARKERS)
+NUMERALS = b"0123456789+-eE.,"
 VALUES = ("number", "date", "clock", "yearless")
 
 
@@ -82,12 +83,16 @@ def kind_of(cell: str | None) -> str:
     return "yearless" if _YEARLESS.fullmatch(cell) else "word"
 
 
-def sample(column: pa.Array, size: int = 200) -> list[str]:
+def spread(column: pa.Array, size: int = 200) -> pa.Array:
     """Filled cells from all along the column."""
     filled = np.flatnonzero(mask(column.is_valid()))
     if len(filled) > size:
         filled = filled[np.linspace(0, len(filled) - 1, size).astype(int)]
-    return column.take(filled).to_pylist()
+    return column.take(filled)
+
+
+def sample(column: pa.Array, size: int = 200) -> list[str]:
+    return spread(column, size).to_pylist()
 
 
 def mask(flags: pa.Array) -> np.ndarray:
@@ -98,8 +103,36 @@ def matches(column: pa.Array, pattern: str) -> np.ndarray:
     return mask(pc.match_substring_regex(column, f"^(?:{pattern})$"))
 
 
+def is_among(column: pa.Array, texts: list[str]) -> np.ndarray:
+    return mask(pc.is_in(column, pa.array(texts, pa.string())))
+
+
 def blank(column: pa.Array, where: np.ndarray) -> pa.Array:
-    return pc.if_else(where, pa.scalar(None, column.type), column) if where.any() else column
+    """The column with these cells emptied, and their text gone from `characters` too."""
+    return column.take(pa.array(np.arange(len(column)), mask=where)) if where.any() else column
+
+
+def starts(column: pa.Array) -> np.ndarray:
+    """Where each cell starts in `characters`, and where the last one ends."""
+    offsets = np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset)
+    return offsets - offsets[0]
+
+
+def with_characters(column: pa.Array, text: bytes) -> pa.Array:
+    """The column with its `characters` swapped for as many others."""
+    valid = np.packbits(mask(column.is_valid()), bitorder="little")
+    buffers = [pa.py_buffer(part) for part in (valid, starts(column), text)]
+    return pa.Array.from_buffers(pa.string(), len(column), buffers)
+
+
+def holds_other(column: pa.Array, usual: bytes) -> np.ndarray:
+    """Which cells hold a character that is not among the usual ones."""
+    text, found = characters(column), np.zeros(len(column), bool)
+    if text.translate(None, usual):
+        is_other = bytes(byte not in usual for byte in range(256))
+        places = np.flatnonzero(np.frombuffer(text.translate(is_other), bool))
+        found[np.searchsorted(starts(column), places, side="right") - 1] = True
+    return found
 
 
 def characters(column: pa.Array) -> bytes:
@@ -114,7 +147,10 @@ def characters(column: pa.Array) -> bytes:
 def normal_column(column: pa.Array) -> pa.Array:
     """`normal` of every cell."""
     text = characters(column)
-    if text.isascii() and b"'" not in text:
+    if (text.isascii() and b"'" not in text) or (
+        unicodedata.is_normalized("NFKC", decoded := text.decode())
+        and not re.search("['−–]", decoded)
+    ):
         return column
     coded = column.dictionary_encode()
     return pa.array(map(normal, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)

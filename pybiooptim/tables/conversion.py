@@ -18,7 +18,7 @@ from pybiooptim.tables.grid import Grid
 from pybiooptim.tables.numbers import NumberReader
 from pybiooptim.tables.options import Options, listed, option
 
-_NUMERIC = ("integer", "number", "day number")
+_NUMERIC = ("empty", "integer", "number", "day number")
 
 
 @contextmanager
@@ -28,6 +28,18 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+def _are_labels(sample: list[str], kind: str) -> bool:
+    """Whether a column is text, and not values of this kind with a few slips and statuses."""
+    values = [cell for cell in sample if cells.kind_of(cell) == kind]
+    words = Counter(cell for cell in sample if cells.kind_of(cell) != kind)
+    coded = [count for word, count in words.items() if re.search(r"\d", word)]
+    if not coded:  # a status such as "Shutdown" stands in for a value, however often
+        return words.total() > len(values) and 2 * len(words) >= len(set(values))
+    # A slip is rare and does not repeat, as "3b" does among runs 1, 2 and 3.
+    repeats = max(coded) > 2 and all(map(str.isdigit, values))
+    return repeats or sum(coded) > min(len(values) / 3, 1 + len(sample) / 10)
 
 
 class Conversion:
@@ -66,24 +78,18 @@ class Conversion:
 
     def _kind(self, name: str, known: str | None) -> str:
         column = self.text[name]
+        known = None if known == "empty" else known
         if known == "text":
             return known
         sample = self._telling_cells(column)
         kinds = Counter(map(cells.kind_of, sample))
         kind = max(cells.VALUES, key=kinds.__getitem__)
         if not kinds[kind] and (known or not sample):
-            return known or "number"
-        # A status such as "Shutdown" stands in for a value, but "3a" among 1 and 2 is a label.
-        words = [cell for cell in sample if cells.kind_of(cell) != kind]
-        labels = sum(bool(re.search(r"\d", word)) for word in words)
-        are_statuses = not labels and len(set(words)) < len(set(sample)) / 3
-        if (
-            not known
-            and not are_statuses
-            and (len(words) > kinds[kind] or labels > 1 + len(sample) / 10)
-        ):
+            return known or "empty"
+        if not known and _are_labels(sample, kind):
             if kinds[kind] > len(sample) / 4:
-                self.notes.append(f"Kept {name!r} as text, as it holds {listed(words[:3])}.")
+                words = dict.fromkeys(cell for cell in sample if cells.kind_of(cell) != kind)
+                self.notes.append(f"Kept {name!r} as text, as it holds {listed(words, 3)}.")
             return "text"
         if kind != "number":
             return kind
@@ -94,9 +100,7 @@ class Conversion:
         markers = [*cells.MARKERS, *self.options.missing]
         sample = [cell for cell in cells.sample(column) if cell not in markers]
         if len(sample) < 20:  # the markers may have crowded the values out
-            sample = cells.sample(
-                cells.blank(column, cells.mask(pc.is_in(column, pa.array(markers))))
-            )
+            sample = cells.sample(cells.blank(column, cells.is_among(column, markers)))
         return sample
 
     def table(self) -> pd.DataFrame:
@@ -167,8 +171,7 @@ class Conversion:
         return values
 
     def _as_text(self, column: pa.Array) -> pd.Series:
-        is_missing = pc.is_in(column, pa.array(self.options.missing, pa.string()))
-        column = cells.blank(column, cells.mask(is_missing))
+        column = cells.blank(column, cells.is_among(column, self.options.missing))
         return pc.utf8_normalize(column, "NFC").to_pandas()
 
     def _split_dates(self, table: pd.DataFrame, kinds: dict[str, str]) -> list[list[str]]:

@@ -26,7 +26,7 @@ _SAMPLE_ROWS = 100
 
 
 def read_delimited(data: bytes, options: Options) -> Grid:
-    data = _as_utf8(data, options)
+    data, encoding = _as_utf8(data, options)
     head = data[:_SAMPLE_BYTES].decode(errors="ignore")
     declared = re.match(r'"?sep=([^"\r\n])"?\s', head)
     separator = options.separator or (declared[1] if declared else _choose_separator(head))
@@ -47,10 +47,15 @@ def read_delimited(data: bytes, options: Options) -> Grid:
         ) from None
     how = {"separator": separator, "encoding": options.encoding or options.like.get("encoding")}
     grid = make_grid(columns, how=how, fields=fields)
+    if not (data.isascii() or options.encoding or encoding.lower().startswith("utf")):
+        grid.notes.append(
+            f"Read the text as {encoding}. If names look wrong, give another encoding, "
+            f"as in {option('encoding', 'cp1251')}."
+        )
     return grid.keep(slice(1, None)) if declared else grid
 
 
-def _as_utf8(data: bytes, options: Options) -> bytes:
+def _as_utf8(data: bytes, options: Options) -> tuple[bytes, str]:
     legacy = [options.like["encoding"]] if options.like.get("encoding") else ["gb18030", "cp1252"]
     # Only text outside ASCII tells encodings apart, and it may come late in a long file.
     start = 0 if data.isascii() else int(np.argmax(np.frombuffer(data, np.int8) < 0))
@@ -59,7 +64,7 @@ def _as_utf8(data: bytes, options: Options) -> bytes:
         chardet.detect(telling, include_encodings=[*_UNICODE, *legacy])["encoding"] or "utf-8"
     )
     try:
-        return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
+        return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8), encoding
     except (UnicodeError, LookupError) as error:
         raise ValueError(
             f"It is not a workbook, a Parquet file or text in {encoding} ({error}). If it is text, "
@@ -72,7 +77,7 @@ def _split(text: str, separator: str) -> Iterator[list[str]]:
     if separator == _ALIGNED:
         lines, separator = (re.sub(r"\s{2,}", "\t", line.strip()) for line in lines), "\t"
     elif separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
+        lines = (line.replace("\t", " ").strip().removeprefix("# ") for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
@@ -103,10 +108,12 @@ def _choose_separator(head: str) -> str:
     marked = [s for s in scores if s[0] != " " and scores[s][1] >= max(1, scores[best][1])]
     if best[0] == " " and marked:  # spaces and digits in a column of remarks
         best = max(marked, key=scores.__getitem__)
-    lines = [line.strip() for line in head.splitlines()[:_SAMPLE_ROWS] if line.strip()]
-    is_single = best not in scores or scores[best] == (0, 0)
-    if lines and best[0] not in lines[0]:
-        is_single |= all(cells.kind_of(line) != "word" for line in lines[1:])
+    lines = [line.strip() for line in head.splitlines()[:_SAMPLE_ROWS] if line.strip(",; \t")]
+    # One column: the separator is only ever seen inside a number or a date.
+    words = [line for line in lines if cells.kind_of(line) == "word"]
+    is_single = bool(words) and (
+        scores.get(best) == (0, 0) or not any(best[0] in line for line in words)
+    )
     return "\t" if is_single else best
 
 

@@ -62,6 +62,8 @@ def _read_workbook(data: bytes, options: Options) -> Grid:
             f"Read {counted(count, 'cell')} formatted as dates before {_FIRST_TRUE_YEAR} "
             "as the numbers that they hold."
         )
+    if count := sum(isinstance(cell, datetime.timedelta) for row in rows for cell in row):
+        notes.append(f"Read {counted(count, 'duration')} as hours.")
     columns = columns_of([[_as_text(cell) for cell in row] for row in rows])
     return make_grid(columns, how={"sheet": choices[0]}, notes=notes)
 
@@ -93,6 +95,8 @@ def _as_text(cell: Any) -> str:
     if _is_misformatted(cell):
         moment = datetime.datetime.fromisoformat(cell.isoformat())
         days = (moment - datetime.datetime(1899, 12, 31)) / datetime.timedelta(days=1)
+        if 59 <= days < 60:  # the library gives one date for both
+            return "59 or 60"
         cell = round(days + (days >= 60), 7)  # spreadsheets count a 29 February 1900
     if isinstance(cell, float):
         text = repr(cell).removesuffix(".0")

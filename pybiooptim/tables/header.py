@@ -1,7 +1,10 @@
 """Which of a file's first rows are titles, names, units and data."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+import numpy as np
 
 from pybiooptim._columns import plain_name
 from pybiooptim.tables.cells import VALUES, kind_of
@@ -26,11 +29,13 @@ class Header:
 class Head:
     """A file's first filled rows, with the kind of each cell."""
 
-    def __init__(self, rows: list[Row]) -> None:
-        self.rows = rows
+    def __init__(self, rows: list[Row], lines: np.ndarray) -> None:
+        self.rows, self.lines = rows, lines
         self.kinds = [[kind_of(cell) for cell in row] for row in rows]
         by_column = list(zip(*self.kinds, strict=True))
         self.measured = [place for place, kinds in enumerate(by_column) if _holds_values(kinds)]
+        last_filled = [place for place, cell in enumerate(rows[-1]) if cell]
+        self.width = 1 + max(self.measured + last_filled)  # of the data
 
     def filled(self, row: int) -> int:
         return sum(cell is not None for cell in self.rows[row])
@@ -50,9 +55,19 @@ class Head:
     def is_labels(self, row: int) -> bool:
         """Whether the row has words where the data has values."""
         words, values = self.count(row, ("word",)), self.count(row, VALUES)
+        if self.rows[row][0] is None and set(self.rows[row]) == {None, "-"}:  # units of none
+            return True
         if self.count(row, ("date",)) or not words:
             return False
         return not values or (words > values and self.is_units(row))
+
+    def is_data(self, row: int) -> bool:
+        values = self.count(row, VALUES)
+        return (
+            values > 2
+            and values > 2 * self.count(row, ("word",))
+            and 3 * values > len(self.measured)
+        )
 
     def find(self, known: set[str]) -> Header:
         """The header, given the plain names that an earlier file had."""
@@ -96,7 +111,7 @@ class Head:
             words, values = self.count(row, ("word",)), self.count(row, VALUES)
             if words > values and not self.count(row, ("date",)) and not self._is_comment(row):
                 candidates.append(row)
-            data_rows += values > 2 and 2 * values > len(self.measured)
+            data_rows += self.is_data(row)
             if data_rows == _ROWS_THAT_PROVE_DATA:
                 break
         first = self._first_wide_row()
@@ -104,16 +119,27 @@ class Head:
         # In a table of one or two columns, a title is as wide as the names, but no data follows it.
         wide = [row for row in wide if self.filled(row) > 1] or wide[-1:]
         if wide:
-            best = max(wide, key=self.distinct_words)
-            if best <= first or self.distinct_words(best) > self.distinct_words(first):
+            best = max(wide, key=self._merit)
+            if best <= first or self._merit(best) >= self._merit(first):
                 return best
         has_names = not self.measured or (
             self.count(first, ("word",)) and not self.count(first, ("date",))
         )
         return first if has_names else None
 
+    def _merit(self, row: int) -> tuple[int, ...]:
+        """How much the row looks like the names. Of equal rows, the first wins."""
+        cells, kinds = self.rows[row], self.kinds[row]
+        return (
+            len({cells[place] for place in range(self.width) if kinds[place] == "word"}),
+            not self.is_units(row),
+            not any(cells[self.width :]),  # a title split at its spaces runs past the data
+            not (cells[0] or "").startswith("#"),
+            self.lines[row] + 1 in self.lines[row : row + 2],
+        )
+
     def _first_wide_row(self) -> int:
-        widths = [self.filled(row) for row in range(len(self.rows))]
+        widths = [sum(map(bool, self.rows[row][: self.width])) for row in range(len(self.rows))]
         for row, width in enumerate(widths):
             if self._is_comment(row):
                 continue
@@ -130,7 +156,8 @@ class Head:
 
     def _is_group_row(self, row: int) -> bool:
         spans = self.rows[row][0] is None or self.filled(row) > 2 or self.rows[row][1:2] == [None]
-        return spans and self.filled(row) > 1 and not self.count(row, VALUES)
+        is_title = any(self.rows[row][self.width :]) or self.count(row, VALUES)
+        return spans and self.filled(row) > 1 and not is_title
 
     def _adds_to_names(self, row: int) -> bool:
         return self.distinct_words(row) > 1 and not self.is_units(row)
@@ -144,11 +171,21 @@ def _holds_values(kinds: tuple[str, ...]) -> bool:
 
 
 def _stack(rows: list[Row]) -> Row:
-    """Join stacked names. A merged cell is blank after its first column, so it carries rightwards."""
+    """Join stacked names. A merged cell is blank after its first column, so it carries on."""
     names: Row = []
     above: Row = [None] * len(rows)
     for column in zip(*rows, strict=True):
         top = next((level for level, cell in enumerate(column) if cell), None)
         above = list(column) if top is None else [*above[:top], *column[top:]]
-        names.append(" ".join(dict.fromkeys(filter(None, above))) or None)
+        names.append(_joined(above))
+    # A repeated name left of every group shows that the groups' names are centred, not merged.
+    if any(
+        name and name == own and rows[-1].count(own) > 1
+        for name, own in zip(names, rows[-1], strict=True)
+    ):
+        return [_joined(column) for column in zip(*rows, strict=True)]
     return names
+
+
+def _joined(parts: Iterable[str | None]) -> str | None:
+    return " ".join(dict.fromkeys(filter(None, parts))) or None

@@ -1,36 +1,35 @@
 """From a grid of cells to named columns of data alone."""
 
-import re
 import unicodedata
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pybiooptim.tables import cells
+from pybiooptim._columns import plain_name
+from pybiooptim.tables import body, cells
 from pybiooptim.tables.grid import Grid, Row
 from pybiooptim.tables.header import Head, Header
-from pybiooptim.tables.options import Options, counted, listed, option
+from pybiooptim.tables.options import Options, listed, option
 
 _HEAD_ROWS = 120
-_FOOT_ROWS = 30
-_SUMMARY = (
-    r"(?i:(?:grand |sub-?|monthly |daily )?(?:totals?|sum|summe|gesamt|mittelwert|average|avg|mean"
-    r"|median|min|max|minimum|maximum|count|std|stdev|std\.? ?dev)(?:[^a-z].*)?)"
-    r"|.{0,2}(?:合计|总计|小计|平均|均值|最大|最小|最高|最低).{0,2}"
-)
 
 
 def lay_out(grid: Grid, options: Options) -> Grid:
     """Name the columns, and drop every row that is not data, with a note on each."""
     if not grid.names:
         grid = _oriented(grid.without_empty_rows(), options)
-        header = _find_header(grid, options)
+        place = int(np.searchsorted(grid.lines, options.header or 0))
+        head = Head(grid.rows(0, place + _HEAD_ROWS), grid.lines)
+        header = _find_header(grid, head, place, options)
         _note_header(grid, header)
         fields = grid.fields[header.used].max() if header.used and grid.fields is not None else None
-        grid = _without_other_rows(grid.keep(slice(header.data_start, None)), header.names)
+        above = head.rows[: header.data_start][-10:]
+        grid = body.without_repeats(grid.keep(slice(header.data_start, None)), above)
+        is_chosen = options.header is not None or bool(options.like.get("header_given"))
+        grid.how["header_given"] = is_chosen
+        grid = body.without_summaries(body.first_table(grid, head.measured, is_chosen))
         names = _aligned(grid, header.names, fields)
         if not header.used and options.like.get("header") == 0:
             known = options.like["names"]
@@ -75,14 +74,16 @@ def _looks_transposed(rows: list[Row]) -> bool:
     return bool(below) and all(cells.kind_of(row[0]) in ("word", "empty") for row in below)
 
 
-def _find_header(grid: Grid, options: Options) -> Header:
-    place = int(np.searchsorted(grid.lines, options.header or 0))
-    head = Head(grid.rows(0, place + _HEAD_ROWS))
+def _find_header(grid: Grid, head: Head, place: int, options: Options) -> Header:
     if options.header == 0:
         return Header([None] * len(grid.columns), [], 0)
     if options.header is None:
         was_named = options.like.get("header") != 0
-        return head.find(set(options.known_kinds()) if was_named else set())
+        header = head.find(set(map(plain_name, options.like.get("names", []) * was_named)))
+        main = max(header.used, default=0)
+        if sum(map(head.is_data, range(main))) > 2 and not options.like.get("header_given"):
+            body.refuse_several_tables(grid.lines[main])
+        return header
     if options.header not in grid.lines[place : place + 1]:
         raise ValueError(f"header={options.header} names an empty line. Lines count from 1.")
     return head.starting_at(place, place)
@@ -99,67 +100,7 @@ def _note_header(grid: Grid, header: Header) -> None:
     elif len(lines) > 1:
         grid.notes.append(f"Joined the names on lines {listed(lines)}.")
     skipped = [row for row in range(header.data_start) if row not in header.used]
-    _note_dropped(grid, skipped, "of titles, units or details above the data")
-
-
-def _note_dropped(grid: Grid, rows: list[int], reason: str) -> None:
-    if rows:
-        first = " ".join(filter(None, grid.rows(rows[0], rows[0] + 1)[0]))
-        grid.notes.append(
-            f"Skipped {counted(len(rows), 'row')} {reason} "
-            f"(line {listed(grid.lines[rows].tolist())}; the first starts {first[:30]!r})."
-        )
-
-
-def _without_other_rows(grid: Grid, names: Row) -> Grid:
-    """Drop repeats of the header, summaries and footnotes."""
-    if not len(grid):
-        return grid
-    is_header = np.full(len(grid), any(names))
-    for name, column in zip(names, grid.columns, strict=True):
-        if name and is_header.any():
-            is_header &= cells.mask(pc.equal(column, name))
-    _note_dropped(grid, np.flatnonzero(is_header).tolist(), "repeating the header")
-    grid = grid.keep(~is_header)
-    is_other = _summary_rows(grid)
-    _note_dropped(grid, np.flatnonzero(is_other).tolist(), "of totals, statistics or footnotes")
-    if len(grid) and not is_other[np.argmax(is_other) :].all():
-        return grid.keep(~is_other)
-    return grid.keep(slice(0, len(grid) - int(is_other.sum())))
-
-
-def _summary_rows(grid: Grid) -> np.ndarray:
-    found = np.zeros(len(grid), bool)
-    labels = next((column for column in grid.columns if column.null_count < len(grid)), None)
-    if labels is None:
-        return found
-    kinds = Counter(map(cells.kind_of, cells.sample(labels)))
-    is_keyed = sum(kinds[kind] for kind in cells.VALUES) > kinds["word"] / 4
-    if is_keyed:  # among dates or numbers, "Total" cannot be data wherever it stands
-        found = cells.matches(labels, _SUMMARY).copy()
-    start = max(1, len(grid) - _FOOT_ROWS)
-    for place, row in reversed(list(enumerate(grid.rows(start, len(grid)), start))):
-        filled = [cell for cell in row if cell]
-        is_label = cells.kind_of(filled[0]) == "word"
-        is_footnote = is_label and len(filled) == 1 and row[0] and (is_keyed or "```" in row[0])
-        is_total = (
-            is_label and re.fullmatch(_SUMMARY, filled[0]) and not _is_usual(grid, row, place)
-        )
-        if not (found[place] or is_total or (is_footnote and len(row) > 1)):
-            break
-        found[place] = True
-    return found
-
-
-def _is_usual(grid: Grid, row: Row, place: int) -> bool:
-    """Whether the row's label is data, as an operator called Max is."""
-    column, label = next((c, cell) for c, cell in zip(grid.columns, row, strict=True) if cell)
-    is_plain = label.casefold() in ("total", "totals", "sum", "average", "mean", "合计", "平均")
-    return (
-        not is_plain
-        and (label[:3] == "Max" or label[-1].isdigit())
-        or bool(cells.mask(pc.equal(column[:place], label)).any())
-    )
+    body.note_dropped(grid, skipped, "of titles, units or details above the data")
 
 
 def _aligned(grid: Grid, names: Row, fields: int | None) -> Row:
@@ -175,7 +116,8 @@ def _aligned(grid: Grid, names: Row, fields: int | None) -> Row:
         raise ValueError(
             f"Line {grid.lines[row]} has {counts[row]} fields where {fields} are expected. Quote "
             f"any cell that holds the separator {grid.how['separator']!r}, or give the line of the "
-            f"names, as in {option('header', 2)}, or the separator, as in {option('separator', ';')}."
+            f"names, as in {option('header', 2)}, or the separator, "
+            f"as in {option('separator', ';')}."
         )
     named = max((place + 1 for place, name in enumerate(names) if name), default=fields)
     if short := np.flatnonzero(counts < named).tolist():
@@ -218,7 +160,9 @@ def _named(grid: Grid, names: Row) -> Grid:
     for place, (name, column) in enumerate(zip(names, grid.columns, strict=True), start=1):
         if not name and column.null_count == len(grid):
             continue
-        base = unique = unicodedata.normalize("NFC", " ".join((name or f"column_{place}").split()))
+        base = unique = unicodedata.normalize(
+            "NFC", " ".join((name or f"column_{place}").removeprefix("# ").split())
+        )
         count = 1
         while unique in named or (count > 1 and unique in taken):
             count += 1

@@ -1,9 +1,8 @@
-"""`merge_lab`: a table with its own times joined to the readings, with no value moved back in time."""
+"""`merge_lab`: a table with its own times joined to the readings, no value moving back in time."""
 
 import contextlib
 import copy
 import datetime
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from pybiooptim._parameters import check_choice, refuse
 from pybiooptim.tables.options import counted, listed, option
 from pybiooptim.tables.pairing import Keys, keys_of
 
+_DAY = 86400e6  # microseconds
 Tolerance = str | float | datetime.timedelta | np.timedelta64 | None
 
 
@@ -31,7 +31,7 @@ def merge_lab(
     Every reading keeps its row. A sample taken at a reading's time goes on that row. Any other
     gets a row of its own, at its own time, with a copy of the last reading before it, or with
     empty readings if there is none within the tolerance. Samples with one time are averaged.
-    `attrs["notes"]` of the result counts each case. The rows are in order of batch and time.
+    `attrs["notes"]` of the result counts each case. Rows come in order of batch and time.
 
     Parameters
     ----------
@@ -54,7 +54,11 @@ def merge_lab(
     notes: list[str] = []
     left, right = keys_of(readings, lab, time, lab_time, batch, notes)
     if instrument is None:
-        instrument = lab_reading.get("role") == "instrument" or _is_denser(right, left)
+        instrument = (
+            lab_reading["role"] == "instrument"
+            if "role" in lab_reading
+            else _is_denser(right, left)
+        )
     role = "instrument" if instrument else "lab"
     step = (right if instrument else left).step()
     reach = _reach(tolerance, left, lab_reading.get("tolerance", 2 * step))
@@ -67,6 +71,8 @@ def merge_lab(
         "reading": reading,
         "notes": [*readings.attrs.get("notes", []), *lab_notes, *notes],
     }
+    sampled = [] if instrument else [str(name) for name in values]
+    table.attrs["sampled"] = [*readings.attrs.get("sampled", []), *sampled]
     return table
 
 
@@ -82,15 +88,14 @@ def _reach(tolerance: Tolerance, keys: Keys, default: float) -> float:
     """The tolerance in the keys' units: microseconds for dates."""
     if tolerance is None:
         return default
-    try:
-        is_number = isinstance(tolerance, Real | str) and not isinstance(tolerance, np.timedelta64)
-        reach = float(tolerance) if is_number else np.nan  # type: ignore[arg-type]
-        reach = np.nan if keys.are_dates and reach != 0 else reach
-    except ValueError:
-        is_number, reach = False, np.nan
-    if keys.are_dates and not is_number:
-        with contextlib.suppress(ValueError):
+    reach = np.nan
+    with contextlib.suppress(ValueError):
+        reach = float(str(tolerance))
+    if keys.are_dates and np.isnan(reach):
+        with contextlib.suppress(ValueError, TypeError):
             reach = pd.Timedelta(tolerance) / pd.Timedelta(microseconds=1)
+    elif keys.are_dates and reach != 0:  # pandas would take a bare number as nanoseconds
+        reach = np.nan
     if not 0 <= reach < np.inf:
         allowed = "a duration such as '10min'" if keys.are_dates else "a number in the time's units"
         refuse("tolerance", tolerance, f"{allowed}, and not negative")
@@ -128,10 +133,11 @@ def _join_instrument(
     notes: list[str],
 ) -> pd.DataFrame:
     found = right.last_before(left.rows, reach).reindex(range(len(readings)), fill_value=-1)
+    used = found[found >= 0]
     notes.append(
-        f"Joined a second instrument: {int((found >= 0).sum())} of {counted(len(found), 'reading')} "
-        f"got its last row within {left.describe(reach)}, and {len(values) - found[found >= 0].nunique()} "
-        f"of its rows went unused. If it is a lab sheet, give {option('instrument', False)}."
+        f"Joined a second instrument: {len(used)} of {counted(len(found), 'reading')} got its last "
+        f"row within {left.describe(reach)}, and {len(values) - used.nunique()} of its rows went "
+        f"unused. If it is a lab sheet, give {option('instrument', False)}."
     )
     return _side_by_side(readings, np.arange(len(readings)), values, found.to_numpy())
 
@@ -152,13 +158,16 @@ def _join_samples(
     lab_rows[exact[exact >= 0]] = exact.index[exact >= 0]
     sources = np.append(np.arange(count), before[between.index])
     table = _side_by_side(readings, sources, values, np.append(lab_rows, between.index))
+    for name in set(readings.attrs.get("sampled", [])) & set(readings):
+        # A copy of an earlier sheet's value would pass for a second sample.
+        table[name] = table[name].where(table.index < count)
     for name, own in ((left.time, right.times), (left.batch, right.labels)):
         if name is not None and len(between):
             added = own.iloc[between.index]
             added = added.fillna(table[name].iloc[count:].set_axis(added.index))
             table[name] = pd.concat([readings[name], added], ignore_index=True)
     keys = pd.concat([left.rows, between.set_axis(range(count, len(table)))])
-    order = keys.reindex(table.index).sort_values(["order", "time"], kind="stable").index
+    order = keys.reindex(table.index).sort_values(["batch", "time"], kind="stable").index
     notes += _sample_notes(left, right, exact, before, reach)
     return table.take(order).reset_index(drop=True)
 
@@ -168,14 +177,20 @@ def _sample_notes(
 ) -> list[str]:
     on_time, joined = int((exact >= 0).sum()), int((before >= 0).sum())
     notes = [
-        f"Joined {counted(joined, 'lab sample')} to the readings: {on_time} at a reading's time, and "
-        f"{joined - on_time} on a new row with the last reading within {left.describe(reach)}."
+        f"Joined {counted(joined, 'lab sample')} to the readings: {on_time} at a reading's time, "
+        f"and {joined - on_time} on a new row with a reading from within {left.describe(reach)}."
     ]
     if len(alone := before.index[before < 0]):
+        wider = option("tolerance", "2h" if left.are_dates else 2)
         notes.append(
             f"Kept {counted(len(alone), 'lab sample')} with empty readings, as none came within "
             f"{left.describe(reach)} before (first {right.times.iloc[alone[0]]}). A wider "
-            f"tolerance, as in {option('tolerance', '2h' if left.are_dates else 2)}, reaches further."
+            f"tolerance reaches further, as in {wider}."
+        )
+    if left.are_dates and 0 < left.step() < _DAY and not (right.rows["time"] % _DAY).any():
+        notes.append(
+            "The lab's dates have no time of day, so they count as midnight. The lab delay must "
+            "then run from midnight, not from the sampling."
         )
     return notes
 

@@ -1,4 +1,4 @@
-"""What the caller said about a file, what is remembered of an earlier one, and how both are named."""
+"""What the caller says about a file, what is remembered of an earlier one, and their messages."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field

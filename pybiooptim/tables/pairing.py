@@ -20,8 +20,7 @@ class Keys:
     batch: Any
     times: pd.Series  # as the result will show them
     labels: pd.Series
-    # By row number, for rows with a time: "time" as a number, "batch" to pair by, "order" to sort by.
-    rows: pd.DataFrame
+    rows: pd.DataFrame  # "batch" and "time" as numbers, by row number, for the rows with a time
 
     @property
     def are_dates(self) -> bool:
@@ -29,7 +28,7 @@ class Keys:
 
     def step(self) -> float:
         """The usual time between rows, or 0 if no batch has two."""
-        steps = self.rows.sort_values("time").groupby("order")["time"].diff()
+        steps = self.rows.sort_values("time").groupby("batch")["time"].diff()
         return float(steps[steps > 0].median()) if (steps > 0).any() else 0.0
 
     def last_before(self, moments: pd.DataFrame, reach: float) -> pd.Series:
@@ -115,7 +114,7 @@ def _rows(times: pd.Series, codes: np.ndarray) -> pd.DataFrame:
     known = times.dropna()
     numbers = known.dt.as_unit("us").astype(np.int64) if times.dtype.kind == "M" else known
     batches = codes[known.index]
-    return pd.DataFrame({"time": numbers.astype(float), "batch": batches, "order": batches})
+    return pd.DataFrame({"time": numbers.astype(float), "batch": batches})
 
 
 def _labels(table: pd.DataFrame, batch: Any) -> pd.Series:
@@ -157,9 +156,9 @@ def _plain(label: Any) -> str:
 
 def _cores(labels: list[str]) -> list[str]:
     """The labels without the text that they all start and end with, digits aside."""
-    start = re.split(r"\d", os.path.commonprefix(labels))[0]
+    start = re.split(r"\d", os.path.commonprefix(labels))[0]  # noqa: RUF071
     rests = [label[len(start) :][::-1] for label in labels]
-    end = re.split(r"\d", os.path.commonprefix(rests))[0]
+    end = re.split(r"\d", os.path.commonprefix(rests))[0]  # noqa: RUF071
     return [rest[len(end) :][::-1].casefold() for rest in rests]
 
 
@@ -174,7 +173,7 @@ def _batch_by_time(readings: Keys, lab: Keys) -> None:
     if not len(spans):
         return
     running = (np.searchsorted(spans["min"], lab.rows["time"], side="right") - 1).clip(0)
-    lab.rows["batch"] = lab.rows["order"] = spans.index[running]
+    lab.rows["batch"] = spans.index[running]
     firsts = readings.rows.drop_duplicates("batch")
     label_of = dict(zip(firsts["batch"], readings.labels[firsts.index], strict=True))
     lab.labels = lab.rows["batch"].map(label_of).reindex(lab.labels.index)

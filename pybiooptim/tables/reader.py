@@ -175,9 +175,10 @@ def _add_labels(
     batch: str | None,
     reading: dict[str, Any],
 ) -> list[str]:
-    name = batch or reading.get("batch") or ("batch" if len(batches) > 1 else None)
+    name = batch or reading.get("batch") or "batch"
+    is_labelled = len(batches) > 1 or bool(reading.get("batch"))
     reading["batch"] = None
-    if name is None:
+    if not is_labelled:
         return []
     if own := [column for column in table if plain_name(column) == plain_name(name)]:
         return [f"The files have a column {own[0]!r}, so got no labels."] * (len(batches) > 1)

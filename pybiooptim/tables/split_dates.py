@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from pybiooptim._columns import plain_name
 from pybiooptim.tables import cells
-from pybiooptim.tables.dates import calendar_days, clock_seconds, duration
+from pybiooptim.tables.date_fields import calendar_days, clock_seconds, duration
 from pybiooptim.tables.options import counted, listed
 
 _PARTS = [

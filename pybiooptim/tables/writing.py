@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import pandas as pd
 
-# A spreadsheet that is set to semicolons or tabs also starts a cell after those, and after a line end.
+# A spreadsheet set to semicolons or tabs also starts a cell after those, and after a line end.
 _BEFORE_FORMULA = re.compile(r'(?:^|(?<=[;\t\n]))(?=[\s"]{0,64}[-=+@＝＋－＠])')
 
 

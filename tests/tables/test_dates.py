@@ -1,0 +1,117 @@
+import pandas as pd
+import pytest
+from pandas import Timestamp
+
+
+def column(*cells, name="when"):
+    return f"{name};x\n" + "".join(f"{cell};1\n" for cell in cells)
+
+
+@pytest.mark.parametrize(
+    ("cell", "meant"),
+    [
+        ("2024-01-31T08:05:09.25", "2024-01-31 08:05:09.25"),
+        ("2024/1/31 8:05", "2024-01-31 08:05"),
+        ("31.01.2024 08:05:09,5", "2024-01-31 08:05:09.5"),
+        ("31. 1. 2024", "2024-01-31"),
+        ("1/31/2024 12:05 AM", "2024-01-31 00:05"),
+        ("1/31/2024 1:05:00 pm", "2024-01-31 13:05"),
+        ("31/01/2024 24:00", "2024-02-01"),
+        ("03-Feb-24 08:05:00", "2024-02-03 08:05"),
+        ("Sat, February 3, 2024", "2024-02-03"),
+        ("3. März 2024", "2024-03-03"),
+        ("2024年1月31日 下午2:05", "2024-01-31 14:05"),
+        ("2024年1月31日8时05分", "2024-01-31 08:05"),
+        ("05/05/2024", "2024-05-05"),
+        ("2024-01-31T08:05:00+05:30", "2024-01-31 02:35Z"),
+    ],
+)
+def test_formats(read, cell, meant):
+    assert read(column(cell))["when"][0] == Timestamp(meant)
+
+
+def test_an_open_order_is_refused_with_the_option(read):
+    text = column("03/04/2024", "04/04/2024")
+    with pytest.raises(ValueError, match=r"'03/04/2024' \(line 2.*dayfirst=True \(--dayfirst\)"):
+        read(text)
+    assert read(text, dayfirst=True)["when"][0] == Timestamp("2024-04-03")
+    assert read(text, dayfirst=False)["when"][0] == Timestamp("2024-03-04")
+
+
+def test_another_column_settles_the_order(read):
+    assert read("a,b\n03/04/2024,13/04/2024\n")["a"][0] == Timestamp("2024-04-03")
+
+
+def test_a_short_year_that_may_come_first(read):
+    text = column("24/03/01", "24/03/02", "24/03/15")
+    with pytest.raises(ValueError, match="--yearfirst"):
+        read(text)
+    assert read(text, yearfirst=True)["when"][2] == Timestamp("2024-03-15")
+    assert read(column("14/03/24", "15/03/24"))["when"][1] == Timestamp("2024-03-15")
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "cause"),
+    [
+        (["13/01/2024", "01/13/2024"], {}, "no one order"),
+        (["2024-02-28", "2024-02-30"], {}, r"'2024-02-30' \(line 3.*not a real date"),
+        (["13/01/2024 25:00"], {}, "not a real date"),
+        (["13/01/2024"], {"dayfirst": False}, "cannot be read month first"),
+        (["2024-01-01T00:00Z", "2024-01-02T00:00"], {}, "--timezone"),
+    ],
+)
+def test_dates_that_cannot_be_right_are_refused(read, cells, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(column(*cells), **options)
+
+
+def test_midnight_as_a_bare_date_and_a_cell_with_no_date(read, notes):
+    table = read(column("14.12.2020 23:59:00", "15.12.2020", "unknown", "15.12.2020 00:01:00"))
+    assert table["when"][1] == Timestamp("2020-12-15")
+    assert pd.isna(table["when"][2])
+    assert "'unknown' (line 4" in notes(table)
+
+
+def test_offsets_across_a_clock_change(read):
+    text = column("2024-03-31T01:30+01:00", "2024-03-31T03:30+02:00")
+    assert read(text)["when"].diff()[1] == pd.Timedelta("1h")
+    assert read(text, timezone="Europe/Berlin")["when"][1] == Timestamp("2024-03-31 03:30")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "name"),
+    [
+        ("Year,Month,Day,Hour,Minute\n2024,3,1,8,30\n", {}, "date"),
+        ("年,月,日,时间\n2024,3,1,08:30\n", {}, "date"),
+        ("Date,Time,x\n2024-03-01,08:30:00,1\n", {}, "Date"),
+        ("Date,Time,x\n2024-03-01,8:30 AM,1\n", {}, "Time"),
+        ("Date,Time,x\n2024-03-01,06:00,1\n,08:30,2\n", {}, "Date"),
+        ("j,m,t,h\n24,3,1,8.5\n", {"dates": ["j", "m", "t", "h"]}, "date"),
+        ("d,h\n2024-03-01,8.5\n", {"dates": ["d", "h"]}, "d"),
+        ("Date,x\n45352.3541666667,1\n", {}, "Date"),
+        ("t,x\n1709281800,1\n", {"dates": "t"}, "t"),
+    ],
+)
+def test_dates_in_parts_or_as_numbers(read, text, options, name):
+    table = read(text, **options)
+    assert table[name].iloc[-1] == Timestamp("2024-03-01 08:30")
+    assert table.attrs["notes"]
+    assert read(text, like=table).equals(table)
+
+
+def test_what_is_not_a_date_is_left(read):
+    table = read("Day,time,date,Run time\n3,45352,20240301,01:30\n")
+    assert table.iloc[0].tolist() == [3, 45352, Timestamp("2024-03-01"), "01:30"]
+
+
+def test_parts_that_make_no_date(read):
+    with pytest.raises(ValueError, match=r"Month 2, Day 30 \(line 2"):
+        read("Year,Month,Day\n2024,2,30\n")
+    with pytest.raises(ValueError, match="make no date"):
+        read("a,b\n1,2\n", dates=["a", "b"])
+
+
+def test_no_year_is_made_up(read, notes):
+    table = read(column("3-Feb", "4-Feb"))
+    assert table["when"][0] == "3-Feb"
+    assert "--year" in notes(table)

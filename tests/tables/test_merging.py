@@ -1,0 +1,119 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from pybiooptim import merge_lab, read_table
+
+nan = np.nan
+
+
+def at(*minutes):
+    return pd.Timestamp("2024-03-01") + pd.to_timedelta(minutes, unit="min")
+
+
+READINGS = pd.DataFrame({"time": at(0, 10, 20, 60), "temp": [1.0, 2.0, 3.0, 4.0]})
+
+
+def test_samples_stay_at_their_own_time_with_the_reading_before(notes):
+    lab = pd.DataFrame({"Time": at(19, 10, 12, 55, -5), "cod": [3.0, 1.0, 2.0, 4.0, 0.0]})
+    table = merge_lab(READINGS, lab, time="TIME")
+    assert list(table) == ["time", "temp", "cod"]
+    assert table["time"].tolist() == list(at(-5, 0, 10, 12, 19, 20, 55, 60))
+    assert_array_equal(table["temp"], [nan, 1, 2, 2, 2, 3, nan, 4])
+    assert_array_equal(table["cod"], [0, nan, 1, 2, 3, nan, 4, nan])
+    assert "Kept 2 lab samples with empty readings, as none came within 20 min" in notes(table)
+
+
+@pytest.mark.parametrize("tolerance", ["35min", pd.Timedelta("35min"), np.timedelta64(35, "m")])
+def test_the_tolerance_includes_its_end(tolerance):
+    lab = pd.DataFrame({"ts": at(55, 56), "cod": [1.0, 2.0]})
+    table = merge_lab(READINGS, lab, time="time", lab_time="ts", tolerance=tolerance)
+    assert_array_equal(table.dropna(subset="cod")["temp"], [3, nan])
+
+
+def test_replicates_and_rows_with_no_time_are_reported(notes):
+    lab = pd.DataFrame({"time": at(10, 10, 10, nan), "temp": [1, 2, nan, 9], "by": list("abcd")})
+    table = merge_lab(READINGS, lab, time="time")
+    assert_array_equal(table["temp_lab"], [nan, 1.5, nan, nan])
+    assert table["temp"].equals(READINGS["temp"])
+    for said in ("Merged 2 lab rows", "Left out 1 row", "'temp_lab'"):
+        assert said in notes(table)
+
+
+def test_a_second_sheet_does_not_repeat_the_first_ones_values():
+    first = merge_lab(READINGS, pd.DataFrame({"time": at(10), "cod": [5.0]}), time="time")
+    table = merge_lab(first, pd.DataFrame({"time": at(12), "bod": [6.0]}), time="time")
+    assert table["cod"].count() == 1
+    assert table.dropna(subset="bod")["temp"].tolist() == [2]
+
+
+def test_a_second_instrument_gives_each_reading_its_past():
+    minutes = np.arange(0.5, 40)
+    gas = pd.DataFrame({"time": at(*minutes), "co2": minutes})
+    assert_array_equal(merge_lab(READINGS, gas, time="time")["co2"], [nan, 9.5, 19.5, nan])
+    slow = merge_lab(READINGS, gas[::10], time="time", instrument=True)
+    assert_array_equal(slow["co2"], [nan, 0.5, 10.5, nan])
+    assert merge_lab(READINGS, gas, time="time", instrument=False)["co2"].count() == 40
+
+
+def test_time_restarts_in_each_batch():
+    readings = pd.DataFrame({"run": [2, 2, 1, 1], "h": [0, 1, 0, 1], "temp": [1, 2, 3, 4]})
+    lab = pd.DataFrame({"Run": ["1", "2", "3"], "h": [0.5, 1, 0], "cod": [7, 8, 9]})
+    table = merge_lab(readings, lab, time="h", batch="run")
+    assert table["run"].tolist() == [2, 2, 1, 1, 1, "3"]
+    assert_array_equal(table["temp"], [1, 2, 3, 3, 4, nan])
+    assert_array_equal(table["cod"], [nan, 8, nan, 7, nan, 9])
+    with pytest.raises(ValueError, match="overlap"):
+        merge_lab(readings, lab.drop(columns="Run"), time="h", batch="run")
+
+
+def test_one_sheet_serves_batches_that_follow_each_other():
+    lab = pd.DataFrame({"time": at(-1, 11, 21), "cod": [1, 2, 3]})
+    table = merge_lab(READINGS.assign(run=list("AABB")), lab, time="time", batch="run")
+    assert table.dropna(subset="cod")["run"].tolist() == list("AAB")
+
+
+def test_batches_pair_by_their_files_names(save):
+    readings = read_table([save(f"h,x\n0,{n}\n", f"run{n}_online.csv") for n in (1, 11)])
+    lab = read_table([save(f"h,y\n0,{n}\n", f"lab-{n}.csv") for n in (11, 1)])
+    table = merge_lab(readings, lab, time="h")
+    assert table["x"].tolist() == table["y"].tolist() == [1, 11]
+    lab = read_table([save("h,y\n0,1\n", f"{name}.csv") for name in ("red", "blue")])
+    with pytest.raises(ValueError, match="no name in common"):
+        merge_lab(readings, lab, time="h")
+
+
+@pytest.mark.parametrize(
+    ("times", "options", "cause"),
+    [
+        ([1.0], {}, "one holds dates and the other numbers"),
+        (["3/4/24"], {}, "neither dates nor numbers"),
+        (at(1).tz_localize("UTC"), {}, "--timezone"),
+        (at(1), {"tolerance": 10}, "tolerance=10.*duration"),
+        (at(1), {"tolerance": "-1h"}, "not negative"),
+        (at(1), {"lab_time": "tme"}, "Did you mean 'time'"),
+    ],
+)
+def test_mistakes_are_named(times, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        merge_lab(READINGS, pd.DataFrame({"time": times, "cod": 1.0}), time="time", **options)
+
+
+KEYS = st.lists(st.tuples(st.sampled_from("AB"), st.integers(0, 20)), unique=True, max_size=15)
+
+
+@given(KEYS, KEYS, st.integers(0, 6))
+def test_no_row_is_lost_and_no_value_moves_back_in_time(read, sampled, tolerance):
+    readings, lab = (
+        pd.DataFrame(keys, columns=["run", "h"]).astype({"h": int}) for keys in (read, sampled)
+    )
+    readings["read_at"], lab["sampled_at"] = readings["h"], lab["h"]
+    table = merge_lab(readings, lab, time="h", batch="run", tolerance=tolerance)
+    assert sorted(zip(table["run"], table["h"], strict=True)) == sorted({*read, *sampled})
+    for run, hour, read_at, sampled_at in table.itertuples(index=False):
+        near = [h for r, h in read if r == run and 0 <= hour - h <= tolerance]
+        assert_array_equal(read_at, max(near, default=nan))
+        assert_array_equal(sampled_at, hour if (run, hour) in sampled else nan)

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+
+def column(*cells, separator=";"):
+    return f"row{separator}x\n" + "".join(f'{i}{separator}"{c}"\n' for i, c in enumerate(cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1,5", "-2,00E-04", "1,234"], [1.5, -2e-4, 1.234]),
+        (["1.234,5", "2.345", "7"], [1234.5, 2345, 7]),
+        (["1,234.5", "2,345", "1,234,567"], [1234.5, 2345, 1234567]),
+        (["1\xa0234,5", "1 000", "2'500.5"], [1234.5, 1000, 2500.5]),
+        (["0,123", "1,234"], [0.123, 1.234]),
+        (["1,5", "2.5"], [1.5, 2.5]),
+        (["−1.5", "(2.5)", "3.5-", "+4", "１２．５"], [-1.5, -2.5, -3.5, 4, 12.5]),
+        (["45%", "7.5 %"], [45, 7.5]),
+        (["?", "NA", "--", "#DIV/0!", "Bad", "1e999", "2.5"], [np.nan] * 6 + [2.5]),
+        (["Shutdown"] * 9 + ["1", "2", "3"], [np.nan] * 9 + [1, 2, 3]),
+        (["1.5", "2.5", "3..5", "4.5"], [1.5, 2.5, np.nan, 4.5]),
+    ],
+)
+def test_numbers_as_people_write_them(read, cells, values):
+    assert_array_equal(read(column(*cells))["x"], values)
+
+
+@pytest.mark.parametrize(("cell", "separator"), [("1,234", ","), ("1,234", "\t"), ("1.234", ";")])
+def test_a_mark_that_may_be_either_is_refused(read, cell, separator):
+    text, mark = column("987", cell, separator=separator), cell[1]
+    with pytest.raises(ValueError, match=rf"'{cell}' \(line 3, column 'x'\).*--decimal"):
+        read(text)
+    assert read(text, decimal=mark)["x"][1] == 1.234
+    assert read(text, decimal=".,".replace(mark, ""))["x"][1] == 1234
+
+
+def test_the_rest_of_the_file_settles_the_mark(read, notes):
+    assert read("a;b\n1,234;7,5\n")["a"][0] == 1.234
+    assert read("a,b\n1.234,7\n")["a"][0] == 1.234
+    table = read('a,b\n"1,234",7.5\n')
+    assert table["a"][0] == 1234
+    assert "between thousands" in notes(table)
+
+
+def test_one_cell_in_a_long_column_settles_the_mark(read):
+    assert read(column(*["1,234"] * 3, "1,5", *["1,234"] * 3000))["x"][0] == 1.234
+
+
+@pytest.mark.parametrize(
+    ("rule", "value"), [(None, 0.025), ("limit", 0.05), ("zero", 0), ("missing", np.nan)]
+)
+def test_detection_limits(read, notes, rule, value):
+    table = read(column("0,3", "<0,05", "＜ 0,05", ">2400"), below_limit=rule)
+    assert_array_equal(table["x"], [0.3, value, value, 2400])
+    assert f"2 cells below the detection limit as {'half' if rule is None else ''}" in notes(table)
+    assert "1 cell above the range" in notes(table)
+
+
+def test_every_cell_made_missing_is_counted(read, notes):
+    table = read(column(1.5, "Bad", "Bad", "-9999.0", "ca. 3", 2, 4), missing="-9999")
+    assert table["x"].isna().sum() == 4
+    assert "3 markers as missing (2 × 'Bad', 1 × '-9999.0')" in notes(table)
+    assert "'ca. 3', line 6" in notes(table)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["1", "2", "3a", "3b", "4c"], ["NA", "EU"], ["90071992547409931", "90071992547409932"]],
+)
+def test_labels_stay_text(read, labels):
+    assert read(column(*labels))["x"].tolist() == labels
+
+
+def test_text_can_be_asked_for(read):
+    assert read(column("007", "010"), text="X")["x"].tolist() == ["007", "010"]
