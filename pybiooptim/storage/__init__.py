@@ -1,0 +1,41 @@
+"""Model files. They hold data only; docs/model-files.md describes the format."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from pybiooptim.storage.atomic import locked, replacing
+from pybiooptim.storage.classes import is_model
+from pybiooptim.storage.container import FORMAT_VERSION, damaged, pack, unpack
+from pybiooptim.storage.values import Reader, Writer
+
+__all__ = ["FORMAT_VERSION", "load", "locked", "save"]
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a sensor, a regressor or an optimiser's settings to `path`.
+
+    If the save fails or is killed, an older file stays whole. Anything that is not plain data or
+    one of this package's own classes gets a ValueError before a byte is written.
+    """
+    if not is_model(model):
+        raise ValueError(
+            f"A {type(model).__module__}.{type(model).__name__} cannot be saved: a model file "
+            "holds one of pybiooptim's own sensors, regressors or optimisers."
+        )
+    writer = Writer()
+    content = pack(writer.write(model, type(model).__name__), b"".join(writer.arrays))
+    with replacing(path) as stream:
+        stream.write(content)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what `save` wrote. A damaged, foreign or newer file gets a ValueError."""
+    tree, arrays = unpack(Path(path).expanduser())
+    try:
+        model = Reader(arrays).read(tree)
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+        raise damaged(path, str(error)) from error
+    if not is_model(model):
+        raise damaged(path, "it holds no model")
+    return model

@@ -1,0 +1,76 @@
+"""Small models of every kind, on simulated data, and ways to compare them."""
+
+import numpy as np
+import pandas as pd
+
+import pybiooptim as pbo
+
+
+def rows(count=20):
+    record = pbo.datasets.simulate_ditch()
+    return record.X.iloc[:count, :3], record.y.iloc[:count]
+
+
+def _regressor(model):
+    X, y = rows(24)
+    return model.fit(X[:20], y[:20]), X[20:]
+
+
+_SHORT = {"population_size": 6, "n_generations": 2}
+
+
+def _searched(optimizer):
+    search = optimizer(**_SHORT)
+    return _regressor(pbo.BPRegressor(2, search=search, n_restarts=2, max_iter=5, random_state=0))
+
+
+# Each gives a fitted model and new rows for it.
+KINDS = {
+    "bp-bayes": lambda: _regressor(
+        pbo.BPRegressor((3, 2), solver="bayes", n_restarts=2, max_iter=5, random_state=0)
+    ),
+    "ga-bp": lambda: _searched(pbo.GA),
+    "cga-bp": lambda: _searched(pbo.ClonalGA),
+    "cs-bp": lambda: _searched(pbo.CuckooSearch),
+    "hit-rate-search": lambda: _regressor(
+        pbo.HitRateSearch((2,), goals=(0.2,), n_restarts=2, random_state=np.random.default_rng(0))
+    ),
+    "ls-svm": lambda: _regressor(pbo.LSSVMRegressor()),
+    "ga-rbf": lambda: _regressor(
+        pbo.RBFRegressor(3, search=pbo.AdaptiveGA(**_SHORT), random_state=0)
+    ),
+    "pso-rbf": lambda: _regressor(pbo.RBFRegressor(3, search=pbo.PSO(**_SHORT), random_state=0)),
+}
+
+
+def predictions(model, table):
+    """Predictions, with their intervals if the model gives any."""
+    said = model.predict(table)
+    return said[["prediction", "lower", "upper"]].to_numpy() if hasattr(said, "columns") else said
+
+
+def is_ours(value):
+    return type(value).__module__.startswith("pybiooptim")
+
+
+def assert_same(first, second):
+    assert type(first) is type(second)
+    if is_ours(first):
+        assert_same(vars(first), vars(second))
+    elif isinstance(first, np.random.Generator):
+        assert_same(first.bit_generator.state, second.bit_generator.state)
+    elif isinstance(first, dict):
+        assert_same(list(first.items()), list(second.items()))
+    elif isinstance(first, list | tuple):
+        for pair in zip(first, second, strict=True):
+            assert_same(*pair)
+    elif isinstance(first, np.ndarray) and first.dtype != object:
+        assert (first.dtype, first.shape) == (second.dtype, second.shape)
+        assert first.tobytes() == second.tobytes()
+    else:
+        assert repr(first) == repr(second)
+
+
+def read_rows(path):
+    table = pd.read_csv(path)
+    return table.assign(date=pd.to_datetime(table["date"])) if "date" in table else table
