@@ -1,0 +1,77 @@
+"""Models as float64 ONNX graphs, scaling included."""
+
+import json
+import os
+from typing import Any
+
+from onnx import ModelProto, TensorProto, helper, shape_inference
+from sklearn.utils.validation import check_is_fitted
+
+from pybiooptim import __version__
+from pybiooptim.export.formulas import run
+from pybiooptim.export.tracing import Graph, Traced
+from pybiooptim.regressors.base import ScaledRegressor
+from pybiooptim.storage.atomic import replacing
+
+__all__ = ["export_onnx"]
+
+# Pinned, since the onnx package defaults to versions that runtimes do not read yet.
+_OPSET, _IR_VERSION = 17, 10
+
+
+def export_onnx(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted regressor, or a sensor without a time column, as an ONNX file.
+
+    The graph takes `inputs`, float64 of shape (rows, inputs) in the fitted order and the data's own
+    units. It gives `prediction` and, for a sensor, `lower` and `upper`.
+    """
+    graph = Graph()
+    x = Traced(graph, "inputs", 2)
+    outputs, names = _trace_sensor(model, x) if hasattr(model, "formula") else _trace(model, x)
+    content = _assemble(graph, outputs, names).SerializeToString()
+    with replacing(path) as stream:
+        stream.write(content)
+
+
+def _trace(model: Any, x: Traced) -> tuple[dict[str, Traced], list[Any]]:
+    if isinstance(model, ScaledRegressor):
+        check_is_fitted(model)
+    prediction = run(model, x)
+    numbered = [f"x{number}" for number in range(model.n_features_in_)]
+    return {"prediction": prediction}, list(getattr(model, "feature_names_in_", numbered))
+
+
+def _trace_sensor(sensor: Any, x: Traced) -> tuple[dict[str, Traced], list[Any]]:
+    check_is_fitted(sensor)
+    if sensor.layout_.timed:
+        raise ValueError(
+            "A sensor with a time column cannot be exported: its lags and averages of earlier "
+            "rows, its drift and its corrections from late lab values need a memory between "
+            "calls, which an ONNX graph lacks. Run it with `pybiooptim update`, or fit one "
+            "without a time column."
+        )
+    outputs = zip(("prediction", "lower", "upper"), sensor.formula(x, run), strict=True)
+    return dict(outputs), sensor.layout_.inputs
+
+
+def _assemble(graph: Graph, outputs: dict[str, Traced], names: list[Any]) -> ModelProto:
+    def described(name: str, shape: list[Any]) -> Any:
+        return helper.make_tensor_value_info(name, TensorProto.DOUBLE, shape)
+
+    ends = [helper.make_node("Identity", [value.name], [name]) for name, value in outputs.items()]
+    whole = helper.make_graph(
+        graph.nodes + ends,
+        "pybiooptim",
+        [described("inputs", ["rows", len(names)])],
+        [described(name, ["rows", None][: value.ndim]) for name, value in outputs.items()],
+        graph.constants,
+    )
+    model = helper.make_model(
+        whole,
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+        producer_name="pybiooptim",
+        producer_version=__version__,
+    )
+    helper.set_model_props(model, {"inputs": json.dumps([str(name) for name in names])})
+    return shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
