@@ -1,0 +1,40 @@
+"""The weights of a blend, from its members' held-out predictions."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from pybiooptim._types import Floats, Integers
+from pybiooptim.sensor.wild import is_wild
+
+_RESAMPLES = 40
+_LEAST_WEIGHT = 0.03
+
+
+def blend_weights(opinions: Floats, y: Floats, groups: Integers) -> Floats:
+    """Weights that sum to 1, none negative, for the columns of `opinions`.
+
+    The best weights for a few batches are mostly luck, so they are averaged over reweightings of
+    the batches (a Bayesian bootstrap), and then drawn towards equal weights on the good members.
+    """
+    count = opinions.shape[1]
+    errors = opinions - y[:, None]
+    if count > 1 and len(y):
+        sane = ~is_wild(np.abs(errors).min(axis=1), y)
+        errors, groups = errors[sane], np.unique(groups[sane], return_inverse=True)[1]
+    if count == 1 or len(errors) < 3 or not errors.any():
+        return np.full(count, 1 / count)
+    errors = errors / np.linalg.norm(errors, axis=0).mean()
+    draws = np.random.default_rng(0).exponential(size=(_RESAMPLES, groups.max() + 1))
+    weights = np.mean([_least_error(errors * np.sqrt(draw[groups, None])) for draw in draws], 0)
+    merit = (np.sum(errors**2, axis=0) + 1e-12) ** -2
+    doubt = 1 / np.sqrt(1 + (groups.max() + 1) / 20)
+    weights = (1 - doubt) * weights + doubt * merit / merit.sum()
+    weights[weights < _LEAST_WEIGHT] = 0
+    return weights / weights.sum()
+
+
+def _least_error(errors: Floats) -> Floats:
+    # The extra equation only fixes the weights' scale, which the division undoes.
+    system = np.vstack([errors, np.ones(errors.shape[1])])
+    weights = nnls(system, np.append(np.zeros(len(errors)), 1.0), maxiter=1000)[0]
+    return weights / weights.sum()

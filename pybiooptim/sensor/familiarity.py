@@ -1,0 +1,56 @@
+"""Whether a row is near any row that had a lab value."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pybiooptim._types import Booleans, Floats, Integers
+from pybiooptim.sensor.scaling import input_scale
+
+_ROWS_AT_ONCE = 1024
+# An input may pass the range of the lab rows by this share of it.
+_MARGIN = 0.25
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """A row is unfamiliar if no lab row is within `radius`, or one input is well out of range.
+
+    Distance finds holes inside the range. The range finds one stray input among many.
+    """
+
+    offset: Floats
+    gain: Floats
+    radius: float
+
+    def unfamiliar(self, x: Floats, lab_x: Floats, known: Integers) -> Booleans:
+        """Compare each row of `x` with the first `known` rows of `lab_x`."""
+        if not len(lab_x):
+            return np.ones(len(x), dtype=bool)
+        last = np.clip(known, 1, len(lab_x)) - 1
+        low, high = np.minimum.accumulate(lab_x), np.maximum.accumulate(lab_x)
+        margin = _MARGIN * (high - low) + 1e-9 * np.abs(high)
+        strange = ((x < (low - margin)[last]) | (x > (high + margin)[last])).any(axis=1)
+        for start in range(0, len(x), _ROWS_AT_ONCE):
+            block = slice(start, start + _ROWS_AT_ONCE)
+            squares = self.squared_distances(x[block], lab_x)
+            usable = np.arange(len(lab_x)) < known[block, None]
+            strange[block] |= ~((squares <= self.radius**2) & usable).any(axis=1)
+        return strange
+
+    def squared_distances(self, x: Floats, lab_x: Floats) -> Floats:
+        first, second = (np.clip((v - self.offset) * self.gain, -1e6, 1e6) for v in (x, lab_x))
+        squares = first @ (-2 * second.T)
+        squares += (first**2).sum(axis=1)[:, None]
+        squares += (second**2).sum(axis=1)
+        return squares
+
+
+def fit_familiarity(lab_x: Floats) -> Familiarity:
+    """The radius is somewhat more than nearly every lab row needs to reach another."""
+    scale = input_scale(lab_x, 0.0)
+    squares = Familiarity(scale.offset, scale.gain, 0.0).squared_distances(lab_x, lab_x)
+    # A row is no neighbour of itself, and nor is its replicate.
+    nearest = np.where(squares > 1e-9, squares, np.inf).min(axis=1)
+    usual = np.sqrt(np.quantile(nearest, 0.95)) if np.isfinite(nearest).all() else 0.0
+    return Familiarity(scale.offset, scale.gain, max(1.5 * float(usual), 0.25))

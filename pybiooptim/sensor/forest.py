@@ -1,0 +1,72 @@
+"""scikit-learn's extra trees, kept as plain arrays so that a model file can hold them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.ensemble import ExtraTreesRegressor
+
+from pybiooptim._types import Floats
+
+_TREES = 64
+_MOST_LEAVES = 2048
+_ROWS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Forest:
+    """`x @ slopes`, plus the mean over the trees of `value` at the leaf that `x` reaches.
+
+    From each of `roots`, `depth` times go to `children[node, x[feature[node]] > threshold[node]]`.
+    A leaf is its own child. The plane lets the forest follow a trend beyond the data.
+    """
+
+    slopes: Floats
+    roots: NDArray[np.int32]
+    depth: int
+    feature: NDArray[np.int32]
+    threshold: Floats
+    children: NDArray[np.int32]
+    value: Floats
+
+    def predict(self, x: Floats) -> Floats:
+        out = x @ self.slopes
+        for start in range(0, len(x), _ROWS_AT_ONCE):
+            block = slice(start, start + _ROWS_AT_ONCE)
+            out[block] += self.value[self._leaves(x[block])].mean(axis=0)
+        return out
+
+    def _leaves(self, x: Floats) -> NDArray[np.int32]:
+        nodes = np.repeat(self.roots[:, None], len(x), axis=1)
+        starts, cells, children = np.arange(len(x)) * x.shape[1], x.ravel(), self.children.ravel()
+        for _ in range(self.depth):
+            right = cells.take(starts + self.feature.take(nodes)) > self.threshold.take(nodes)
+            nodes = children.take(2 * nodes + right)
+        return nodes
+
+
+def ridge_slopes(x: Floats, y: Floats) -> Floats:
+    """The slopes of a lightly damped plane; `x` and `y` are standardised."""
+    return np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ y).astype(float)
+
+
+def grow_forest(x: Floats, y: Floats, on_plane: bool, seed: int) -> Forest:
+    """Trees for standardised `x` and `y`, or for what a plane leaves of `y`."""
+    slopes = ridge_slopes(x, y) if on_plane else np.zeros(x.shape[1])
+    leaves = _MOST_LEAVES if len(x) > _MOST_LEAVES else None
+    grown = ExtraTreesRegressor(_TREES, max_leaf_nodes=leaves, max_depth=32, random_state=seed)
+    trees = [estimator.tree_ for estimator in grown.fit(x, y - x @ slopes).estimators_]
+    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+    children = []
+    for root, tree in zip(roots, trees, strict=True):
+        both = np.column_stack([tree.children_left, tree.children_right])
+        children.append(root + np.where(both < 0, np.arange(len(both))[:, None], both))
+    return Forest(
+        slopes,
+        roots.astype(np.int32),
+        max(int(tree.max_depth) for tree in trees),
+        np.concatenate([np.maximum(tree.feature, 0) for tree in trees]).astype(np.int32),
+        np.concatenate([tree.threshold for tree in trees]),
+        np.concatenate(children).astype(np.int32),
+        np.concatenate([tree.value[:, 0, 0] for tree in trees]),
+    )

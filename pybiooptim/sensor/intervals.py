@@ -1,0 +1,78 @@
+"""Intervals: an expected spread for each row, times a quantile of recent held-out errors."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize
+
+from pybiooptim._types import Floats, Integers
+from pybiooptim.sensor.model import Estimate
+
+# How many of the latest errors set a timed sensor's interval.
+RECENT_ERRORS = 200
+# Until errors show otherwise, the LS-SVM's own deviation carries the spread.
+_PRIOR_SHARES = np.log([1.0, 0.1, 0.1, 0.1])
+_PRIOR_SPREADS = np.array([0.7, 2.0, 2.0, 2.0])
+
+
+def errors_needed(coverage: float) -> int:
+    """The fewest held-out errors whose largest bounds a new one with this probability."""
+    return max(math.ceil(coverage / (1 - coverage) - 1e-9), 1)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The root of a weighted sum of squares: deviation, disagreement, height above `base`, 1."""
+
+    weights: Floats
+    base: float
+
+    def apply(self, estimate: Estimate) -> Floats:
+        return np.sqrt(_squares(estimate, self.base) @ self.weights)
+
+
+def _squares(estimate: Estimate, base: float) -> Floats:
+    height = np.maximum(estimate.value - base, 0)
+    signs = (estimate.deviation, estimate.disagreement, height, np.full_like(height, 1.0))
+    return np.column_stack(signs) ** 2
+
+
+def fit_spread(estimate: Estimate, y: Floats) -> Spread:
+    """The spread under which held-out errors are likeliest, with tails that forgive wild ones."""
+    errors = np.abs(y - estimate.value)
+    base = float(estimate.value.min())
+    size = float(np.median(errors) or errors.mean() or 1e-9 * abs(base) or 1e-9)
+    squares = _squares(estimate, base)
+    typical = np.median(squares, axis=0)
+    gains = np.divide(1.0, typical, out=np.zeros(4), where=typical > 0)
+    squares, errors = squares * gains, (errors / size) ** 2
+
+    def loss(logs: Floats) -> tuple[float, Floats]:
+        # Student's t with 4 degrees of freedom. The last entry scales all the shares.
+        parts = squares * np.exp(logs[:4] + logs[4])
+        variance = parts.sum(axis=1)
+        ratio = errors / (4 * variance)
+        slopes = ((0.5 - 2.5 * ratio / (1 + ratio)) / variance) @ parts
+        away = (logs[:4] - _PRIOR_SHARES) / _PRIOR_SPREADS
+        value = np.sum(0.5 * np.log(variance) + 2.5 * np.log1p(ratio)) + away @ away / 2
+        return value, np.append(slopes + away / _PRIOR_SPREADS, slopes.sum())
+
+    start = np.append(_PRIOR_SHARES, 0.0)
+    bounds = [(-1, 1), (-8, 2), (-8, 2), (-8, 2), (-12, 12)]
+    logs = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return Spread(np.exp(logs[:4] + logs[4]) * gains * size**2, base)
+
+
+def conformal_quantile(errors: Floats, coverage: float) -> float:
+    """The split-conformal quantile of the errors that are not NaN; infinite if they are too few."""
+    errors = errors[~np.isnan(errors)]
+    rank = math.ceil(coverage * (len(errors) + 1) - 1e-9)
+    return float(np.partition(errors, rank - 1)[rank - 1]) if rank <= len(errors) else np.inf
+
+
+def recent_quantiles(errors: Floats, known: Integers, recent: int, coverage: float) -> Floats:
+    """For each count in `known`, the quantile of the last `recent` of that many errors."""
+    counts, place = np.unique(known, return_inverse=True)
+    quantiles = [conformal_quantile(errors[max(n - recent, 0) : n], coverage) for n in counts]
+    return np.array(quantiles)[place]

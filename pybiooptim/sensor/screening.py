@@ -1,0 +1,68 @@
+"""Chooses lags and averages from the data."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg
+
+from pybiooptim._types import Floats, Integers
+from pybiooptim.regressors.covariance import Covariance
+from pybiooptim.sensor.history import History, Trace
+from pybiooptim.sensor.records import Records, typical_gap
+from pybiooptim.sensor.scaling import input_scale
+from pybiooptim.sensor.tracker import BIAS_VARIANCE
+from pybiooptim.sensor.tuning import Recipe, drift_terms, tune_tracker
+
+_PILOT = Recipe("pilot", kind="linear", bend="tails", drifts=(10,), trials=12)
+_MOST_CHOSEN = 12
+_LONGEST_EXACT_LAG = 48
+
+
+def screen(history: History, rows: Records, places: Integers, labs: Records) -> list[Trace]:
+    """The traces that explain most of `labs`, which lie at `places` in `rows`; best first.
+
+    Two slow signals correlate by chance, so drift is first whitened away. An input as it stands
+    is the trace (input, 0, 0).
+    """
+    inputs = len(history.typical)
+    pilot, _ = tune_tracker(_PILOT, labs, np.arange(inputs), history.step, np.arange(len(labs)))
+    points = pilot.design.apply(labs)
+    nuisance = Covariance(drift_terms(pilot)).matrix(points, points) + BIAS_VARIANCE
+    factor = linalg.cholesky(nuisance + pilot.noise * np.eye(len(labs)), lower=True)
+
+    shapes = _shapes(rows, labs, history.step)
+    traces = [(source, lag, life) for source in range(inputs) for lag, life in shapes]
+    candidates = replace(history, traces=traces).features(rows, places)[0][:, inputs:]
+    candidates = input_scale(candidates, 0.0, "tails").apply(candidates)
+    y = np.clip(pilot.target.apply(labs.y), -4, 4)
+    whitened = linalg.solve_triangular(factor, np.column_stack([y, candidates]), lower=True)
+    # There are many more lags than averages to find by luck, so a lag must show more.
+    hurdles = np.array([12.0 if lag else 7.0 if life else 4.0 for _, lag, life in traces])
+    return [traces[k] for k in _forward_selection(whitened[:, 1:], whitened[:, 0], hurdles)]
+
+
+def _shapes(rows: Records, labs: Records, step: float) -> list[tuple[float, float]]:
+    """Every short lag, and longer ones more and more smoothed, up to a few lab intervals."""
+    longest_batch = np.bincount(rows.batch - rows.batch[0]).max()
+    longest = min(np.fmax(64, 2 * typical_gap(labs) / step), longest_batch / 4, 2048)
+    shapes = [(float(lag), 0.0) for lag in range(int(min(_LONGEST_EXACT_LAG, longest)) + 1)]
+    for life in (2.0**power for power in range(9) if 2**power <= longest / 2):
+        shapes += [(k * life, life) for k in (0, 1, 2, 3, 4, 6, 8, 12, 16) if k * life <= longest]
+    return shapes
+
+
+def _forward_selection(candidates: Floats, y: Floats, hurdles: Floats) -> list[int]:
+    """Add the column whose squared t-value most exceeds its hurdle, while any does."""
+    chosen: list[int] = []
+    ridge = 1e-3 * np.einsum("ij,ij->j", candidates, candidates) + 1e-12
+    while len(chosen) < min(_MOST_CHOSEN, len(y) // 5) and y.any():
+        sizes = np.einsum("ij,ij->j", candidates, candidates)
+        merit = len(y) * (y @ candidates) ** 2 / ((sizes + ridge) * (y @ y)) - hurdles
+        best = int(merit.argmax())
+        if merit[best] <= 0:
+            break
+        chosen.append(best)
+        direction = candidates[:, best] / np.sqrt(sizes[best])
+        y = y - direction * (direction @ y)
+        candidates = candidates - np.outer(direction, direction @ candidates)
+    return chosen

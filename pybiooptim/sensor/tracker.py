@@ -1,0 +1,178 @@
+"""An LS-SVM that learns lab values in the order they fall due.
+
+The leading rows of a Cholesky factor are the factor of the leading lab values. So one factor
+serves every row of a table, each cut off at the values that it may know.
+"""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy import linalg
+
+from pybiooptim._types import Floats, Integers
+from pybiooptim.regressors.covariance import Covariance
+from pybiooptim.sensor.members import Run
+from pybiooptim.sensor.records import Records
+from pybiooptim.sensor.scaling import InputScale, TargetScale
+
+# The factor grows in whole blocks, so its bits depend on the lab values and not on how they came.
+_BLOCK = 64
+_ROWS_AT_ONCE = 1024
+# The prior variance of the bias, the scaled target's being 1.
+BIAS_VARIANCE = 4.0
+# A lab value this many standard deviations from what was expected is doubted.
+_DOUBTED = 3.5
+# So far apart that no term on the batch column links two batches.
+_BATCH_DISTANCE = 1e12
+
+
+@dataclass(frozen=True)
+class Design:
+    """Lays out a kernel's columns: scaled features, then time in steps, then the batch."""
+
+    columns: Integers
+    scale: InputScale
+    step: float
+
+    def apply(self, rows: Records) -> Floats:
+        """`rows.x` holds features."""
+        scaled = self.scale.apply(rows.x[:, self.columns])
+        return np.column_stack([scaled, rows.time / self.step, rows.batch * _BATCH_DISTANCE])
+
+
+@dataclass(frozen=True)
+class Factored:
+    """`factor` is L for `points`, and `whitened` is L⁻¹y with wild values tamed."""
+
+    points: Floats
+    y: Floats
+    factor: Floats
+    whitened: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Tracker:
+    """Frozen settings. Amplitudes and `noise` are variances of the scaled target."""
+
+    design: Design
+    target: TargetScale
+    covariance: Covariance
+    noise: float
+
+    def predict(self, labs: Records, rows: Records, known: Integers) -> tuple[Floats, Floats]:
+        """Each row's value and standard deviation, from the first `known` of `labs`."""
+        solved = self.solve(labs)
+        mean, variance = np.zeros(len(rows)), np.zeros(len(rows))
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            block = slice(start, start + _ROWS_AT_ONCE)
+            points = self.design.apply(rows.take(block))
+            variance[block] = self._prior_variance(points)
+            used = int(known[block].max())
+            if used:
+                # Cutting the factor copies it, which pays only when many rows share the copy.
+                used = used if len(points) > 32 else len(labs)
+                kernel = self._kernel(points, solved.points[:used])
+                reach = _forward(solved.factor[:used, :used], kernel.T).T
+                reach *= np.arange(used) < known[block, None]
+                mean[block] = reach @ solved.whitened[:used]
+                variance[block] -= np.einsum("ij,ij->i", reach, reach)
+        return self._in_units(mean, variance)
+
+    def formula(self, labs: Records, features: Floats, run: Run) -> tuple[Floats, Floats]:
+        """`predict` without time and with all of `labs` known, as array arithmetic."""
+        solved = self.solve(labs)
+        points = self.design.scale.apply(features[:, self.design.columns])
+        support = solved.points[:, : len(self.design.columns)]
+        kernel = run(self.covariance, points, support) + BIAS_VARIANCE
+        reach = kernel @ _forward(solved.factor, np.eye(len(labs))).T
+        variance = self._prior_variance(points) - (reach**2).sum(axis=1)
+        return self._in_units(reach @ solved.whitened, variance)
+
+    def _in_units(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        value = self.target.invert(mean)
+        return value, np.sqrt(np.maximum(variance, 0) + self.noise) * self.target.slope(value)
+
+    def solve(self, labs: Records) -> Factored:
+        points, y = self.design.apply(labs), self.target.apply(labs.y)
+        last = _LAST_SOLVED.get(self)
+        alike = 0 if last is None else _leading_alike(last.points, points)
+        if last is not None and alike == len(points) == len(last.points):
+            if np.array_equal(last.y, y):
+                return last
+            factor = last.factor
+        else:
+            kept = alike - alike % _BLOCK
+            factor = np.zeros((len(points), len(points)), order="F")
+            if last is not None:
+                factor[:kept, :kept] = last.factor[:kept, :kept]
+            self._extend(factor, points, kept)
+        solved = _LAST_SOLVED[self] = Factored(points, y, factor, _tamed(factor, y))
+        return solved
+
+    def _extend(self, factor: Floats, points: Floats, done: int) -> None:
+        for start in range(done, len(points), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            kernel = self._kernel(points[block], points[: block.stop])
+            side = _forward(factor[:start, :start], kernel[:, :start].T).T
+            corner = kernel[:, start:] - side @ side.T + self.noise * np.eye(len(kernel))
+            factor[block, :start] = side
+            factor[block, block] = linalg.cholesky(corner, lower=True, check_finite=False)
+
+    def _kernel(self, points: Floats, support: Floats) -> Floats:
+        kernel = self.covariance.matrix(points, support)
+        kernel += BIAS_VARIANCE
+        return kernel
+
+    def _prior_variance(self, points: Floats) -> Floats:
+        variance = np.full_like(points[:, 0], BIAS_VARIANCE)
+        for term in self.covariance.terms:
+            linear = term.kind == "linear"
+            size = ((points[:, term.columns] / term.lengths) ** 2).sum(axis=1) if linear else 1.0
+            variance = variance + term.amplitude * size
+        return variance
+
+
+# Kept outside the trackers: a factor is large and can be rebuilt, so no file or copy holds one.
+_LAST_SOLVED: WeakKeyDictionary[Tracker, Factored] = WeakKeyDictionary()
+
+
+def _forward(factor: Floats, sides: Floats) -> Floats:
+    if not len(factor):
+        return sides
+    return linalg.solve_triangular(factor, sides, lower=True, check_finite=False)
+
+
+def _leading_alike(first: Floats, second: Floats) -> int:
+    common = min(len(first), len(second))
+    return int(np.append((first[:common] != second[:common]).any(axis=1), True).argmax())
+
+
+def _tamed(factor: Floats, y: Floats) -> Floats:
+    """L⁻¹y, whose entries are each value's surprise in standard deviations, with wild ones cut.
+
+    The further a value is from what was expected, the less it counts. A second surprise in the
+    same direction confirms the first, so a real step is followed one lab value late.
+    """
+    whitened, last = np.zeros(len(y)), (-2, 0.0)
+    rest = y.copy()
+    for start in range(0, len(y), 2 * _BLOCK):
+        block = slice(start, start + 2 * _BLOCK)
+        corner = np.asfortranarray(factor[block, block])
+        checked = 0
+        while True:
+            surprise = linalg.blas.dtrsv(corner, rest[block], lower=True)
+            wild = np.flatnonzero(np.abs(surprise[checked:]) > _DOUBTED)
+            if not len(wild):
+                break
+            place = checked + wild[0]
+            value = surprise[place]
+            confirmed = last[0] == start + place - 1 and last[1] * value > 0
+            allowed = max(_DOUBTED**2 / abs(value), abs(last[1]) if confirmed else 0.0)
+            rest[start + place] -= (value - np.clip(value, -allowed, allowed)) * corner[
+                place, place
+            ]
+            checked, last = place + 1, (start + place, value)
+        whitened[block] = surprise
+        rest[block.stop :] -= factor[block.stop :, block] @ surprise
+    return whitened

@@ -1,0 +1,63 @@
+"""Wild lab values among the fitted rows: a slipped decimal point must not set a scale."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pybiooptim._types import Booleans, Floats, Integers
+from pybiooptim.regressors.system import solve
+from pybiooptim.sensor.records import Records
+from pybiooptim.sensor.scaling import fences
+from pybiooptim.sensor.tuning import Recipe, tune_tracker
+
+_ROWS_AT_ONCE = 1000
+_FEWEST = 12
+
+
+def is_wild(errors: Floats, y: Floats) -> Booleans:
+    """Errors far beyond the usual ones, and larger than the target's own spread."""
+    usual, (low, high) = np.median(np.abs(errors)), np.quantile(y, [0.1, 0.9])
+    return np.abs(errors) > max(12 * usual, 0.6 * (high - low))
+
+
+def tame(labs: Records, columns: Integers, step: float, timed: bool) -> Floats:
+    """The lab values, each wild one replaced by what the others say of its row."""
+    if len(labs) < _FEWEST:
+        return labs.y
+    recipe = Recipe("pilot", bend="tails", drifts=(10,) if timed else (), trials=12)
+    fenced = replace(labs, y=np.clip(labs.y, *fences(labs.y, 0.25)))
+    pilot, _ = tune_tracker(recipe, fenced, columns, step, np.arange(len(labs))[-250:])
+    y = labs.y.copy()
+    for part in np.array_split(np.arange(len(y)), -(-len(y) // _ROWS_AT_ONCE)):
+        points, values = pilot.design.apply(labs.take(part)), y[part]
+        noise = np.full(len(part), pilot.noise)
+        solution = solve(pilot.covariance, points, values[:, None], noise, invert=True)
+        ones = solution.ones
+        inverse = solution.inverse - np.outer(ones, ones) / ones.sum()
+        wild = _find_wild(inverse, solution.coefficients[:, 0], values)
+        # Leaving all the wild rows out at once, so that none vouches for another.
+        y[part[wild]] -= np.linalg.solve(
+            inverse[np.ix_(wild, wild)], solution.coefficients[wild, 0]
+        )
+    return np.clip(y, labs.y.min(), labs.y.max())
+
+
+def _find_wild(inverse: Floats, coefficients: Floats, y: Floats) -> list[int]:
+    """Drop the worst row and look again, since a wild value makes its neighbours look wild."""
+    wild: list[int] = []
+    kept = np.arange(len(y))
+    while len(wild) < max(1, len(y) // 20):
+        precision = inverse.diagonal()[kept]
+        surprise = np.abs(coefficients[kept]) / np.sqrt(precision)
+        # A row far from the others is hard to predict, which does not make its value wild.
+        doubted = is_wild(surprise / np.sqrt(np.median(precision)), y)
+        doubted &= is_wild(coefficients[kept] / precision, y)
+        if not doubted.any():
+            break
+        worst = kept[np.argmax(surprise * doubted)]
+        pull = inverse[worst] / inverse[worst, worst]
+        coefficients = coefficients - pull * coefficients[worst]
+        inverse = inverse - np.outer(pull, inverse[worst])
+        wild.append(int(worst))
+        kept = kept[kept != worst]
+    return wild
