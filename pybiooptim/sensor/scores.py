@@ -88,11 +88,11 @@ def summarize(scores: dict[str, Any]) -> str:
         ratio = scores["normalized_rmse"][name]
         shown = "" if ratio is None else f"{ratio:.3f}"
         table.append(f"  {_LABELS[name]:<20}{error:>12.5g}{shown:>12}")
-    rest = [_verdict(scores), _intervals(scores), _contents(scores)]
+    rest = [verdict(scores), _intervals(scores), _contents(scores)]
     return "\n".join([fill(opening, 100), "", *table, "", *(fill(text, 100) for text in rest)])
 
 
-def _verdict(scores: dict[str, Any]) -> str:
+def verdict(scores: dict[str, Any]) -> str:
     errors = scores["rmse"]
     if scores["no_better_than"]:
         rivals = " or ".join(_LABELS[name] for name in scores["no_better_than"])
