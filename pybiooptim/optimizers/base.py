@@ -139,6 +139,10 @@ class Search(ABC, Generic[Settings]):
 
     def ask(self) -> Floats:
         """The next points to measure, one per row. Until `tell`, the same ones again."""
+        return self.space.decode(self._next_points())
+
+    def _next_points(self) -> Floats:
+        """The pending points themselves, with integers not yet rounded."""
         if self._pending is None:
             if self.done:
                 raise ValueError("This search is done: max_evals or n_generations is reached.")
@@ -146,7 +150,7 @@ class Search(ABC, Generic[Settings]):
             room = self.max_evals - self.nfev
             self._pending = points if len(points) <= room else points[: int(room)]
             self._is_cut_short = len(points) > room
-        return self.space.decode(self._pending)
+        return self._pending
 
     def tell(self, values: ArrayLike, violations: ArrayLike | None = None) -> None:
         """Give one value per point of the last `ask`, in order. NaN marks a failed measurement.

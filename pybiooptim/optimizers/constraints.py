@@ -8,9 +8,9 @@ from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
 
 from pybiooptim._parameters import refuse
 from pybiooptim._types import Floats
+from pybiooptim.optimizers.repair import EQUALITY_TOLERANCE, Repair
+from pybiooptim.optimizers.space import Space
 
-# No random point meets an equality exactly. Inequalities get no allowance.
-EQUALITY_TOLERANCE = 1e-4
 _ALLOWED = (
     "SciPy's LinearConstraint, NonlinearConstraint or Bounds, "
     "a dict with 'type' ('ineq' or 'eq') and 'fun', or a list of these"
@@ -25,15 +25,26 @@ class Constraint:
         lower, upper = np.broadcast_arrays(np.asarray(lower, float), np.asarray(upper, float))
         if not (lower <= upper).all():
             raise ValueError(f"A constraint's limits are reversed or NaN: {lower} and {upper}.")
-        allowance = np.where(lower == upper, EQUALITY_TOLERANCE, 0.0)
+        self.is_equality, self.level = lower == upper, lower
+        allowance = np.where(self.is_equality, EQUALITY_TOLERANCE, 0.0)
         self.lower, self.upper = lower - allowance, upper + allowance
 
-    def violations(self, points: Floats) -> Floats:
+    def _measures(self, points: Floats) -> Floats:
         measures = np.asarray(self.measure(points), dtype=np.float64).reshape(len(points), -1)
         if self.lower.size not in (1, measures.shape[1]):
             raise ValueError(
                 f"A constraint gave {measures.shape[1]} values, but has {self.lower.size} limits."
             )
+        return measures
+
+    def residuals(self, points: Floats) -> Floats:
+        """The signed errors of the equalities alone."""
+        measures = self._measures(points)
+        columns = np.broadcast_to(self.is_equality, measures.shape[1])
+        return measures[:, columns] - np.broadcast_to(self.level, columns.shape)[columns]
+
+    def violations(self, points: Floats) -> Floats:
+        measures = self._measures(points)
         with np.errstate(invalid="ignore", over="ignore"):
             excess = np.fmax(self.lower - measures, measures - self.upper)
             met = (self.lower <= measures) & (measures <= self.upper)
@@ -41,7 +52,13 @@ class Constraint:
 
 
 def _pointwise(fun: Callable[..., Any], args: Any = ()) -> Callable[[Floats], Any]:
-    return lambda points: [np.array(fun(point, *args), float) for point in points.copy()]
+    def measure(points: Floats) -> Any:
+        measures = np.array([np.array(fun(point, *args)) for point in points.copy()])
+        if measures.dtype.kind not in "fiub":
+            raise ValueError(f"A constraint must return real numbers, not {measures[0]!r}.")
+        return measures
+
+    return measure
 
 
 def _read(given: Any, variables: int) -> Constraint:
@@ -68,3 +85,15 @@ def read_constraints(constraints: Any, variables: int) -> list[Constraint]:
     if not isinstance(constraints, list | tuple):
         constraints = [] if constraints is None else [constraints]
     return [_read(given, variables) for given in constraints]
+
+
+def repair_for(constraints: list[Constraint], space: Space) -> Repair | None:
+    """What moves points onto the equalities among `constraints`, if there are any."""
+    equalities = [constraint for constraint in constraints if constraint.is_equality.any()]
+    if not equalities:
+        return None
+    return Repair(
+        lambda points: np.hstack([c.residuals(space.decode(points)) for c in equalities]),
+        space.box,
+        space.continuous(),
+    )

@@ -1,11 +1,11 @@
 """`minimize`: the one loop that drives every optimiser."""
 
 import math
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from numbers import Integral
+from time import monotonic
 from typing import Any
 
 import joblib
@@ -16,7 +16,7 @@ from scipy.optimize import OptimizeResult
 from pybiooptim._parameters import check_choice, check_number, refuse
 from pybiooptim._types import Floats, Integers, Seed
 from pybiooptim.optimizers.base import NO_VIOLATIONS, Optimizer, Search
-from pybiooptim.optimizers.constraints import Constraint, read_constraints
+from pybiooptim.optimizers.constraints import Constraint, read_constraints, repair_for
 from pybiooptim.optimizers.names import resolve
 from pybiooptim.optimizers.objective import Objective
 
@@ -76,7 +76,7 @@ def minimize(
         Which variables are integers.
     constraints : SciPy constraint or a list of them
         Their functions always get one point. A feasible point beats any infeasible one, but
-        `fun` is called on both. An equality counts as met within 1e-4.
+        `fun` is called on both. Points are first moved onto any equalities, to within 1e-6.
     x0 : array, optional
         A point, or rows of points, to put in the first population.
     args : tuple
@@ -152,12 +152,13 @@ class _Loop:
     ) -> None:
         self.search, self.objective = search, objective
         self.constraints, self.callback = constraints, callback
+        self.repair = repair_for(constraints, search.space)
         self.evaluate = objective.evaluate
         self.violations = NO_VIOLATIONS
         self.show: Callable[[float, float], None] | None = None
 
     def limit(self, max_time: float | None, target: float | None) -> None:
-        self.started, self.max_time = time.monotonic(), max_time or math.inf
+        self.started, self.max_time = monotonic(), max_time or math.inf
         self.target = math.nan if target is None else target
         self.has_limits = max_time is not None or target is not None
         if self.has_limits and not self.objective.batched:
@@ -171,9 +172,7 @@ class _Loop:
         counts, values = [], []
         reason = None
         while not (search.done or reason):
-            points = search.ask()
-            if constraints:
-                self.violations = np.sum([c.violations(points) for c in constraints], axis=0)
+            points = self._ask_with_constraints() if constraints else search.ask()
             told = evaluate(points)
             search._advance(told, self.violations[: len(told)] if constraints else NO_VIOLATIONS)
             if self.has_limits:
@@ -187,8 +186,15 @@ class _Loop:
                     reason = reason or _CALLBACK
         return self._result(reason, History(np.array(counts), np.array(values)))
 
+    def _ask_with_constraints(self) -> Floats:
+        if self.repair:
+            self.repair.apply(self.search._next_points())
+        points = self.search.ask()
+        self.violations = np.sum([c.violations(points) for c in self.constraints], axis=0)
+        return points
+
     def _time_used(self) -> float:
-        return (time.monotonic() - self.started) / self.max_time
+        return (monotonic() - self.started) / self.max_time
 
     def _is_enough(self, index: int, value: float) -> bool:
         on_target = value <= self.target and (not self.constraints or self.violations[index] == 0)

@@ -40,7 +40,9 @@ class Objective:
     def evaluate(self, points: Floats) -> Floats:
         if not self.batched:
             # Anything but a float is read at once: it may be an array that the next call reuses.
-            values = [v if isinstance(v, float) else _as_value(v) for v in map(self.fun, points)]
+            # map() would be no use here, as it takes a StopIteration from `fun` for the end.
+            fun = self.fun
+            values = [v if isinstance(v := fun(x), float) else _as_value(v) for x in points]
             return np.fromiter(values, np.float64, len(points))
         returned = self.fun(points)
         is_ready = type(returned) is np.ndarray and returned.dtype == np.float64

@@ -61,6 +61,11 @@ class Space:
             points[..., self.integers] = np.rint(points[..., self.integers]).clip(*self._ends) + 0.0
         return points
 
+    def continuous(self) -> Integers:
+        """The variables that are neither integers nor fixed."""
+        unfixed = np.flatnonzero(self.box[0] < self.box[1])
+        return unfixed if self.integers is None else np.setdiff1d(unfixed, self.integers)
+
     def _read_starts(self, x0: Any) -> Floats:
         allowed = f"a point with {self.size} variables, or rows of such points"
         starts = np.atleast_2d(as_floats("x0", x0, allowed))

@@ -179,7 +179,7 @@ def hypermutate(
     clones, first, second = np.empty((len(parents), size)), _stream(key, 0), _stream(key, 1)
     for gene, (i, j) in enumerate(np.ndindex(clones.shape)):
         noise = sizes[i] * units[j] * _normals(first, second, gene)[0]
-        clones[i, j] = _clip(population[parents[i], j] + noise, box[0, j], box[1, j])
+        clones[i, j] = _clip(float(population[parents[i], j]) + noise, box[0, j], box[1, j])
     return clones
 
 
@@ -232,7 +232,7 @@ def move_swarm(
             guide = other if _better(scores, other, scores, guide) else guide
         stride = 0 if _uniform(straight, i) < straight_share else 1
         for j in range(size):
-            x, draw, limit = float(positions[i, j]), i * size + j * stride, box[1, j] - box[0, j]
+            x, draw, limit = positions[i, j], i * size + j * stride, box[1, j] - box[0, j]
             speed = inertia * velocities[i, j] + cognitive * _uniform(own, draw) * (bests[i, j] - x)
             speed += social * _uniform(led, draw) * (bests[guide, j] - x)
             speed = _clip(speed, -max_speed * limit, max_speed * limit)
