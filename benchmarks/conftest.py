@@ -45,7 +45,8 @@ def race(benchmark, request):
     def run(name, ours, peers, floor=None, goal=None, warm_up=True):
         sides = {"ours": ours, **peers}
         if benchmark.disabled:
-            return Race(dict.fromkeys(sides, float("nan")), {k: f() for k, f in sides.items()})
+            results = {"ours": benchmark(ours)} | {side: work() for side, work in peers.items()}
+            return Race(dict.fromkeys(sides, float("nan")), results)
         outcome = Race(dict.fromkeys(sides, float("inf")), {})
         for work in sides.values() if warm_up else ():
             work()

@@ -117,8 +117,9 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
         """Publish the (offset, scale) of inputs and targets, and apply them."""
         self.x_offset_, self.x_gain_ = x_scaling[0], reciprocal(x_scaling[1])
         self.y_offset_, self.y_scale_ = y_scaling
-        x = (rows.x - self.x_offset_) * self.x_gain_
-        y = (rows.y - self.y_offset_) * reciprocal(self.y_scale_)
+        x, y = rows.x - self.x_offset_, rows.y - self.y_offset_
+        x *= self.x_gain_
+        y *= reciprocal(self.y_scale_)
         return Rows(x, y, rows.weight, rows.group)
 
     def _squared_unit(self) -> float:

@@ -1,6 +1,7 @@
 """The compiled loops under the network twins. Each takes one block of rows.
 
-Values are held as (lines, rows), so that the inner loops run along the rows and vectorise.
+Values are held as (lines, rows), so that the inner loops run along the rows and vectorise. What
+Python calls returns one array at most: Numba turns a Ctrl-C among several into a SystemError.
 """
 
 import numpy as np
@@ -58,7 +59,7 @@ def first_lines(centers: Floats, x: Floats) -> Floats:
 
 
 @jit
-def forward(layout: Integers, weights: Floats, lines: Floats) -> list[Floats]:
+def _forward(layout: Integers, weights: Floats, lines: Floats) -> list[Floats]:
     """The lines that feed each layer, and last the outputs; each followed by a line of ones."""
     values, first = [lines], 0
     for i in range(3, len(layout)):
@@ -90,11 +91,16 @@ def _backward(layout: Integers, weights: Floats, values: list[Floats], top: Floa
 
 
 @jit
+def add_outputs(layout: Integers, weights: Floats, lines: Floats, out: Floats) -> None:
+    out += _forward(layout, weights, lines)[-1][:-1].T
+
+
+@jit
 def add_errors(
     layout: Integers, population: Floats, lines: Floats, y: Floats, weight: Floats, out: Floats
 ) -> None:
     for n in range(len(population)):
-        outputs, total = forward(layout, population[n], lines)[-1], 0.0
+        outputs, total = _forward(layout, population[n], lines)[-1], 0.0
         for o in range(y.shape[1]):
             for row in range(len(y)):
                 total += weight[row] * (y[row, o] - outputs[o, row]) ** 2
@@ -106,7 +112,7 @@ def add_downhill(
     layout: Integers, weights: Floats, lines: Floats, y: Floats, weight: Floats, out: Floats
 ) -> float:
     """Add minus half the gradient of the sum of squares to `out`, and return that sum."""
-    values = forward(layout, weights, lines)
+    values = _forward(layout, weights, lines)
     residuals = np.ascontiguousarray(y.T) - values[-1][:-1]
     first = 0
     for i, delta in enumerate(_backward(layout, weights, values, residuals * weight)):
@@ -122,10 +128,10 @@ def add_downhill(
 @jit
 def linearize(
     layout: Integers, weights: Floats, lines: Floats, y: Floats, weight: Floats
-) -> tuple[Floats, Floats]:
-    """The transposed Jacobian of the outputs, and the residuals; both times the root weights."""
-    values, root, (rows, outputs) = forward(layout, weights, lines), np.sqrt(weight), y.shape
-    jacobian = np.empty((len(weights), outputs, rows))
+) -> Floats:
+    """The transposed Jacobian of the outputs, then a line of residuals; times the root weights."""
+    values, root, (rows, outputs) = _forward(layout, weights, lines), np.sqrt(weight), y.shape
+    jacobian = np.empty((len(weights) + 1, outputs, rows))
     for o in range(outputs):
         top, k = np.zeros((outputs, rows)), 0
         top[o] = root
@@ -136,5 +142,5 @@ def linearize(
                     for row in range(rows):
                         jacobian[k, o, row] = delta[unit, row] * feeding[line, row]
                     k += 1
-    residuals = (np.ascontiguousarray(y.T) - values[-1][:-1]) * root
-    return jacobian.reshape(len(weights), -1), residuals.reshape(-1)
+    jacobian[-1] = (y.T - values[-1][:-1]) * root
+    return jacobian.reshape(len(jacobian), -1)

@@ -80,7 +80,8 @@ class _Problem:
 
     def normal_matrix(self, weights: Floats) -> tuple[Floats, Floats, tuple[Floats, Floats] | None]:
         """JᵀJ and Jᵀe; or, with fewer residuals than weights, JJᵀ, Jᵀe and (Jᵀ, e)."""
-        parts = (layers.linearize(self.layout, weights, *block) for block in self.blocks())
+        stacks = (layers.linearize(self.layout, weights, *block) for block in self.blocks())
+        parts = ((stack[:-1], stack[-1]) for stack in stacks)
         if self.y.size < self.size:
             transposed, residuals = next(parts)
             return transposed.T @ transposed, transposed @ residuals, (transposed, residuals)
@@ -107,7 +108,7 @@ def predict(
     for rows in row_blocks(len(x), 64):
         lines = layers.first_lines(centers, (x[rows] - x_offset) * x_gain)
         for member in np.ascontiguousarray(weights):
-            out[rows] += layers.forward(layout, member, lines)[-1][:-1].T
+            layers.add_outputs(layout, member, lines, out[rows])
     return out * (y_scale / len(weights)) + y_offset
 
 

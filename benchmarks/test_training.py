@@ -1,0 +1,204 @@
+"""Training networks, against the peers. Both sides start from the same weights."""
+
+import numpy as np
+import pytest
+from sklearn.neural_network import MLPRegressor
+from threadpoolctl import threadpool_limits
+
+import pybiooptim as pbo
+from benchmarks.peers import arrays
+from benchmarks.peers.mealpy_networks import remote_fit
+from benchmarks.problems import mse, regression
+from pybiooptim import kernels
+
+
+def network(units, **settings):
+    plain = {"n_restarts": 1, "validation_fraction": 0, "random_state": 0}
+    return pbo.BPRegressor(units, **plain | settings)
+
+
+def starts_of(model, x, y):
+    """A model fitted for no steps, which holds the starting weights."""
+    settings = model.get_params() | {"max_iter": 0, "n_members": model.n_restarts}
+    return pbo.BPRegressor(**settings).fit(x, y)
+
+
+class Restarts:
+    """1,000 restarts of 20 accepted steps. The peers get as many solves as ours take on average."""
+
+    def __init__(self):
+        self.x, self.y = regression(47, 7, noise=0.5)
+        self.x1, self.model = (
+            arrays.with_ones(self.x),
+            network(6, n_restarts=1000, n_members=1000, max_iter=20),
+        )
+        self.starts = starts_of(self.model, self.x, self.y).weights_
+        self.trials = round(self.ours().n_passes_ / 1000) - 21
+
+    def ours(self):
+        return self.model.fit(self.x, self.y)
+
+    def numpy(self):
+        return arrays.numpy_restarts(self.starts, self.x1, self.y, self.trials)
+
+    def check(self, results):
+        ours = np.median(arrays.errors(np, results.pop("ours").weights_, self.x1, self.y))
+        for reached in results.values():
+            assert ours < 1.2 * np.median(reached)
+
+
+def test_restarts(race):
+    job = Restarts()
+    compiled = arrays.jax_restarts(job.x1, job.y, job.trials)
+    peers = {"NumPy + LAPACK": job.numpy, "JAX": lambda: np.asarray(compiled(job.starts))}
+    job.check(race("1,000 LM restarts, 47 rows, 7-6-1", job.ours, peers, 10, 20).results)
+
+
+def test_restarts_on_one_thread(race, backend):
+    job, floor = Restarts(), 8 if backend == "cpp" else 1
+    with threadpool_limits(1):
+        name = f"1,000 LM restarts, one thread, {backend}"
+        job.check(race(name, job.ours, {"NumPy + LAPACK": job.numpy}, floor).results)
+
+
+@pytest.mark.parametrize(
+    ("rows", "inputs", "units", "steps", "floor", "goal"),
+    [(1220, 8, 14, 50, 4, 8), (20_000, 20, 32, 6, 2, 3)],
+)
+def test_one_fit(race, rows, inputs, units, steps, floor, goal):
+    torch, tlm = map(pytest.importorskip, ["torch", "torch_levenberg_marquardt"])
+    x, y = regression(rows, inputs)
+    model = network(units, max_iter=steps)
+    start, tensors = starts_of(model, x, y), (torch.tensor(x), torch.tensor(y[:, None]))
+
+    def peer():
+        layers = [torch.nn.Linear(inputs, units).double(), torch.nn.Linear(units, 1).double()]
+        for layer, coef, bias in zip(layers, start.coefs_, start.intercepts_, strict=True):
+            layer.weight.data, layer.bias.data = (
+                torch.tensor(coef[0].T.copy()),
+                torch.tensor(bias[0]),
+            )
+        net = torch.nn.Sequential(layers[0], torch.nn.Tanh(), layers[1])
+        # It damps the mean, not the sum, of the squares. Cholesky is the quickest of its solvers.
+        damping = tlm.damping.StandardDampingStrategy(starting_value=1e-3 / rows)
+        trainer = tlm.training.LevenbergMarquardtModule(
+            net, tlm.loss.MSELoss(), damping, solve_method="cholesky"
+        )
+        for _ in range(steps):
+            trainer.training_step(*tensors)
+        return ((net(tensors[0]) - tensors[1]) ** 2).mean().item()
+
+    name = f"one LM fit, {rows:,} rows, {inputs}-{units}-1"
+    results = race(
+        name, lambda: model.fit(x, y), {"torch-levenberg-marquardt": peer}, floor, goal
+    ).results
+    assert mse(results["ours"], x, y) < 1.1 * results["torch-levenberg-marquardt"]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_momentum(race, backend):
+    x, y = regression(720, 4)
+    x1, model = arrays.with_ones(x), network(10, solver="gd", learning_rate=0.2, momentum=0.9)
+    start = starts_of(model, x, y)
+    compiled = arrays.jax_descent(x1, y, 0.2, 0.9, 1000)
+
+    def scikit_learn():
+        # Its rate applies to half the error, and is not multiplied by 1 - momentum.
+        mlp = MLPRegressor(
+            hidden_layer_sizes=10,
+            activation="tanh",
+            solver="sgd",
+            alpha=0,
+            batch_size=720,
+            learning_rate_init=0.04,
+            nesterovs_momentum=False,
+            shuffle=False,
+            max_iter=1000,
+            n_iter_no_change=1000,
+        )
+        mlp._init_coef = lambda fan_in, *_: (
+            start.coefs_[fan_in == 10][0].copy(),
+            start.intercepts_[fan_in == 10][0].copy(),
+        )
+        return mse(mlp.fit(x, y), x, y)
+
+    def mean_error(weights):
+        return arrays.errors(np, np.asarray(weights), x1, y) / len(y)
+
+    peers = {
+        "NumPy": lambda: mean_error(arrays.numpy_descent(start.weights_[0], x1, y, 0.2, 0.9, 1000))
+    }
+    if backend == "cpp":
+        peers |= {
+            "scikit-learn": scikit_learn,
+            "JAX": lambda: mean_error(compiled(start.weights_[0])),
+        }
+    aims = {"scikit-learn": 5, "JAX": 1.5, "NumPy": 1}, {"scikit-learn": 15, "JAX": 3}
+    name = f"1,000 epochs with momentum, 720 rows, 4-10-1, {backend}"
+    results = race(name, lambda: model.fit(x, y), peers, *aims).results
+    ours = mse(results.pop("ours"), x, y)
+    assert list(results.values()) == pytest.approx([ours] * len(peers), rel=1e-3)
+
+
+def fitness_job(rows, inputs, units, count):
+    x, y = regression(rows, inputs)
+    weights = np.random.default_rng(0).uniform(-1, 1, (count, (inputs + 2) * units + 1))
+    arguments = (
+        np.array([1, 0, inputs, units, 1]),
+        np.empty((0, 0)),
+        weights,
+        x,
+        y[:, None],
+        np.empty(0),
+    )
+    name = f"fitness of {count} networks, {rows:,} rows, {inputs}-{units}-1"
+    return name, lambda: kernels.network.errors(*arguments), (weights, arrays.with_ones(x), y)
+
+
+@pytest.mark.parametrize("shape", [(218, 6, 14, 40), (720, 4, 10, 25), (20_000, 20, 32, 40)])
+def test_fitness(race, shape):
+    jax, (name, ours, inputs) = arrays.load_jax(), fitness_job(*shape)
+    compiled, data = (
+        jax.jit(lambda *args: arrays.errors(jax.numpy, *args)),
+        jax.device_put(inputs[1:]),
+    )
+    results = race(
+        name, ours, {"JAX": lambda: np.asarray(compiled(inputs[0], *data))}, 2, 4
+    ).results
+    np.testing.assert_allclose(results["ours"], results["JAX"], rtol=1e-10)
+
+
+def test_fitness_on_one_thread(race, backend):
+    name, ours, inputs = fitness_job(218, 6, 14, 40)
+    with threadpool_limits(1):
+        peers, floor = {"NumPy": lambda: arrays.errors(np, *inputs)}, 10 if backend == "cpp" else 1
+        results = race(f"{name}, one thread, {backend}", ours, peers, floor).results
+    np.testing.assert_allclose(results["ours"], results["NumPy"], rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("name", "peer", "shape", "model", "goal"),
+    [
+        (
+            "GA search of 6-14-1, 218 rows, 40 × 30",
+            "metaperceptron",
+            (218, 6),
+            network(14, search=pbo.GA(40, 30), max_iter=0),
+            100,
+        ),
+        # evorbf solves for the output weights, so ours ends with that solve too.
+        (
+            "GA-RBF, 1,220 rows, 9 centres, 30 × 200",
+            "evorbf",
+            (1220, 8),
+            pbo.RBFRegressor(9, search=pbo.AdaptiveGA(30, 200), random_state=0),
+            200,
+        ),
+    ],
+    ids=["ga-bp", "ga-rbf"],
+)
+def test_search(race, tmp_path, name, peer, shape, model, goal):
+    x, y = regression(*shape)
+    with remote_fit(peer, x, y, tmp_path) as fit:
+        results = race(name, lambda: model.fit(x, y), {peer: fit}, 50, goal).results
+    assert mse(results["ours"], x, y) < 1.1 * results[peer]
