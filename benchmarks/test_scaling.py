@@ -67,7 +67,8 @@ model = {model}
 model.fit(x[:300], y[:300])
 before = megabytes("VmRSS")
 {call}
-print(megabytes("VmHWM"), megabytes("VmHWM") - before, (x.nbytes + y.nbytes) / 2**20, model.score(x[:999], y[:999]))
+peak = megabytes("VmHWM")
+print(peak, peak - before, (x.nbytes + y.nbytes) / 2**20, model.score(x[:999], y[:999]))
 """
 
 
@@ -90,7 +91,7 @@ def peak_memory(rows, model, call):
             1.5,
         ),
         (
-            "pbo.BPRegressor(20, n_restarts=1, max_iter=0, validation_fraction=0, search=pbo.GA(40, 1))",
+            "pbo.preset('ga-bp', max_iter=0, search__n_generations=1)",
             "model.fit(x, y)",
             1.5,
         ),

@@ -1,6 +1,6 @@
 """One-hidden-layer tanh networks in batched NumPy and in JAX, written to be quick.
 
-`xp` is the array module. Weights are flat, in the kernels' order, and `x1` ends in a column of ones.
+`xp` is the array module. Weights are flat, in the kernels' order. `x1` ends in a column of ones.
 """
 
 from functools import partial
