@@ -101,7 +101,7 @@ def _is_foot(grid: Grid, place: int, is_keyed: bool) -> bool:
     kinds = [cells.kind_of(cell) for cell in filled]
     if kinds[0] != "word" or "date" in kinds:
         return False
-    if len(row) > 1 and filled == row[:1] and (is_keyed or filled[0] == "```"):
+    if len(row) > 1 and row[0] and set(kinds) == {"word"} and (is_keyed or filled == ["```"]):
         return True
     # A label that is used higher up is data, and so is one such as "Max-2".
     above = grid.columns[row.index(filled[0])][:place]

@@ -18,6 +18,7 @@ MARKERS = [
     "None", "<NA>", "\\N", "Bad", "BAD", "bad", "Bad Input", "No Data", "I/O Timeout", "Comm Fail",
     "#DIV/0!", "#N/A", "#NA", "#NV", "#VALUE!", "#WERT!", "#REF!", "#NUM!", "#NAME?", "#NULL!",
     "inf", "-inf", "Inf", "-Inf", "Infinity", "-Infinity", "0000-00-00", "0000-00-00 00:00:00",
+    "ND", "nd", "N.D.", "n.d.", "BDL", "<DL", "<LOD", "<LOQ", "未检出",
 ]
 MONTHS = {
     name: month
@@ -41,9 +42,10 @@ NUMBER = (
     rf"(?P<digits>{MAGNITUDE['.']}|{MAGNITUDE[',']})(?P<after>[-)]| ?%)?"
 )
 CLOCK = (
-    r"(?P<early>上午|下午)? ?(?P<hour>[0-9]{1,2})[:时](?P<minute>[0-9]{1,2})分?"
-    r"(?::?(?P<second>[0-9]{2}(?:[.,][0-9]+)?)秒?)? ?(?P<half>[AaPp]\.?[Mm]\.?)?"
+    r"(?P<early>上午|下午)? ?(?P<hour>[0-9]{1,2})[:.时](?P<minute>[0-9]{1,2})分?"
+    r"(?:[:.]?(?P<second>[0-9]{2}(?:[.,][0-9]+)?)秒?)? ?(?P<half>[AaPp]\.?[Mm]\.?)?"
 )
+ELAPSED = r"(?P<hour>[0-9]{1,5}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
 _MONTH = rf"(?i:{'|'.join(MONTHS)})[a-z]{{0,6}}"
 DATE = (
     r"(?:D-|(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -54,6 +56,7 @@ DATE = (
 YEARLESS = rf"(?:[0-9]{{1,2}}月[0-9]{{1,2}}日|[0-9]{{1,2}}[- ]{_MONTH})"
 
 _NUMBER, _DATE, _CLOCK, _YEARLESS = map(re.compile, (NUMBER, DATE, CLOCK, YEARLESS))
+_ELAPSED = re.compile(ELAPSED)
 _MARKERS = frozenset(MARKERS)
 NUMERALS = b"0123456789+-eE.,"
 VALUES = ("number", "date", "clock", "yearless")
@@ -78,7 +81,8 @@ def kind_of(cell: str | None) -> str:
         is_numeric = date["first"].isdigit() and date["middle"].isdigit()
         has_year = len(date["first"]) == 4 or len(date["last"]) > 1
         return "date" if has_year and not (is_numeric and date["mark"] == " ") else "word"
-    if _CLOCK.fullmatch(cell):
+    # 8.30 is a time only after a date.
+    if _ELAPSED.fullmatch(cell) or (_CLOCK.fullmatch(cell) and not re.match(r"\d+\.", cell)):
         return "clock"
     return "yearless" if _YEARLESS.fullmatch(cell) else "word"
 

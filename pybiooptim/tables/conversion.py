@@ -13,11 +13,13 @@ import pyarrow.compute as pc
 
 from pybiooptim._columns import find_column, plain_name
 from pybiooptim.tables import cells, split_dates
+from pybiooptim.tables.date_fields import elapsed_hours
 from pybiooptim.tables.dates import DateReader
 from pybiooptim.tables.grid import Grid
 from pybiooptim.tables.numbers import NumberReader
-from pybiooptim.tables.options import Options, listed, option
+from pybiooptim.tables.options import Options, counted, listed, option
 
+_FLAGS = {"true": "1", "false": "0"}
 _NUMERIC = ("empty", "integer", "number", "day number")
 
 
@@ -82,6 +84,12 @@ class Conversion:
         if known == "text":
             return known
         sample = self._telling_cells(column)
+        if sample and all(cell.lower() in _FLAGS for cell in sample):
+            for word, digit in _FLAGS.items():
+                column = pc.if_else(pc.equal(pc.utf8_lower(column), word), digit, column)
+            self.text[name] = column
+            self.notes.append(f"Read true and false in {name!r} as 1 and 0.")
+            return "integer"
         kinds = Counter(map(cells.kind_of, sample))
         kind = max(cells.VALUES, key=kinds.__getitem__)
         if not kinds[kind] and (known or not sample):
@@ -107,6 +115,7 @@ class Conversion:
         for name in self._named("yearless"):
             self._add_year(name)
         values = self._numbers() | self.dates.read({n: self.text[n] for n in self._named("date")})
+        values |= self._durations()
         for name in self._named("text", "clock", "yearless"):
             values[name] = self._as_text(self.text[name])
         table = pd.DataFrame({name: values[name] for name in self.text}, copy=False)
@@ -117,6 +126,19 @@ class Conversion:
 
     def _named(self, *kinds: str) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind in kinds]
+
+    def _durations(self) -> dict[str, np.ndarray]:
+        """The columns like 25:30:00 that count from a start, and so are no time of day."""
+        found, known = {}, self.options.known_kinds()
+        for name in self._named("clock", "hours"):
+            hours = elapsed_hours(self.text[name])
+            is_known = known.get(plain_name(name)) == "hours"
+            if is_known or split_dates.is_named_as_elapsed(name) or (hours >= 25).any():
+                self.kinds[name], found[name] = "hours", hours
+                lost = np.isnan(hours).sum() - self.text[name].null_count
+                others = f", and {counted(lost, 'other cell')} as missing" if lost else ""
+                self.notes.append(f"Read the durations in {name!r} as hours{others}.")
+        return found
 
     def _add_year(self, name: str) -> None:
         if self.options.year is None:
@@ -163,7 +185,7 @@ class Conversion:
             if is_date and not np.isnan(values).all():
                 raise ValueError(f"{name!r} should hold dates, but has {np.nanmin(values):g}.")
         if self.kinds[name] == "integer" and (values == np.round(values)).all():
-            if np.abs(values).max() < 2**53:
+            if np.abs(values).max(initial=0) < 2**53:
                 return values.astype(np.int64)
             if cells.characters(self.text[name]).isdigit():  # floats would merge long labels
                 self.kinds[name] = "text"

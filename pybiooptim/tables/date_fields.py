@@ -77,6 +77,15 @@ def clock_seconds(column: pa.Array) -> np.ndarray:
     return seconds
 
 
+def elapsed_hours(column: pa.Array) -> np.ndarray:
+    """Hours from cells such as 125:30:00; NaN for any other."""
+    hours = np.full(len(column), np.nan)
+    for shape in shapes_of(column, cells.ELAPSED):
+        hour, minute, second = map(shape.number, ("hour", "minute", "second"))
+        hours[shape.rows] = hour + minute / 60 + second / 3600
+    return hours
+
+
 def calendar_days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     """Dates from numbers, with NaT where there is no such day. Two digits mean 1970 to 2069."""
     year = np.where(year < 100, year + np.where(year < 70, 2000, 1900), year)

@@ -107,7 +107,7 @@ class DateReader:
         elif len(possible) > 1 and all((days[o] == days["dmy"]).all() for o in possible):
             return None
         else:
-            order = self._only_order(days, possible, example)
+            order = self._only_order(days, possible, example, option("text", [columns[0].name]))
         self.notes.append(f"Read dates such as {example} {_ORDERS[order]}.")
         return order
 
@@ -116,7 +116,9 @@ class DateReader:
         column, rows = next(pair for pair in wrong if pair[1].any())
         return f"{self._cell(column, rows)} cannot be read {_ORDERS[order]}"
 
-    def _only_order(self, days: dict[str, np.ndarray], possible: list[str], example: str) -> str:
+    def _only_order(
+        self, days: dict[str, np.ndarray], possible: list[str], example: str, keep: str
+    ) -> str:
         others = [order for order in possible if order != "ymd"]
         # 24/03/15 fits year first too. That is rare, so it counts only if the rows then lie closer.
         if others and "ymd" in possible:
@@ -134,7 +136,7 @@ class DateReader:
         )
         raise ValueError(
             f"The date {example} is ambiguous, and no other date shows whether the day or the "
-            f"month comes first. Give {choices}."
+            f"month comes first. Give {choices}. If it is no date, give {keep}."
         )
 
     def _put_together(self, column: _Written) -> pd.Series:

@@ -55,7 +55,7 @@ class Head:
     def is_labels(self, row: int) -> bool:
         """Whether the row has words where the data has values."""
         words, values = self.count(row, ("word",)), self.count(row, VALUES)
-        if self.rows[row][0] is None and set(self.rows[row]) == {None, "-"}:  # units of none
+        if set(self.rows[row]) <= {None, "-"}:  # units of none
             return True
         if self.count(row, ("date",)) or not words:
             return False

@@ -36,7 +36,8 @@ def lay_out(grid: Grid, options: Options) -> Grid:
             names = known if len(known) == len(names) else names
     else:
         names = list(grid.names)
-    if not len(grid):
+    # A day with no new lab results is ordinary, if the columns are known.
+    if not len(grid) and not set(map(plain_name, names)) & set(options.known_kinds()):
         raise ValueError(f"It has the names {listed(filter(None, names))}, but no rows of data.")
     return _named(grid, names)
 

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import datetime
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,16 @@ from pybiooptim.tables.pairing import Keys, keys_of
 
 _DAY = 86400e6  # microseconds
 Tolerance = str | float | datetime.timedelta | np.timedelta64 | None
+
+
+class _Pair(NamedTuple):
+    """The readings and the lab's values, the keys of each, and the tolerance."""
+
+    readings: pd.DataFrame
+    values: pd.DataFrame
+    left: Keys
+    right: Keys
+    reach: float
 
 
 def merge_lab(
@@ -64,7 +75,7 @@ def merge_lab(
     reach = _reach(tolerance, left, lab_reading.get("tolerance", 2 * step))
     values = _lab_values(readings, lab, right, role, notes)
     join = _join_instrument if instrument else _join_samples
-    table = join(readings, values, left, right, reach, notes)
+    table = join(_Pair(readings, values, left, right, reach), notes)
     reading[role] = lab_reading | {"role": role, "time": str(lab_time), "tolerance": reach}
     lab_notes = [f"{role.title()}: {note}" for note in lab.attrs.get("notes", [])]
     table.attrs = {
@@ -124,14 +135,8 @@ def _lab_values(
     return values.rename(columns=names)
 
 
-def _join_instrument(
-    readings: pd.DataFrame,
-    values: pd.DataFrame,
-    left: Keys,
-    right: Keys,
-    reach: float,
-    notes: list[str],
-) -> pd.DataFrame:
+def _join_instrument(pair: _Pair, notes: list[str]) -> pd.DataFrame:
+    readings, values, left, right, reach = pair
     found = right.last_before(left.rows, reach).reindex(range(len(readings)), fill_value=-1)
     used = found[found >= 0]
     notes.append(
@@ -142,14 +147,8 @@ def _join_instrument(
     return _side_by_side(readings, np.arange(len(readings)), values, found.to_numpy())
 
 
-def _join_samples(
-    readings: pd.DataFrame,
-    values: pd.DataFrame,
-    left: Keys,
-    right: Keys,
-    reach: float,
-    notes: list[str],
-) -> pd.DataFrame:
+def _join_samples(pair: _Pair, notes: list[str]) -> pd.DataFrame:
+    readings, values, left, right, reach = pair
     values, samples = _without_replicates(values, right.rows, notes)
     exact, before = left.last_before(samples, 0), left.last_before(samples, reach)
     between = samples[exact < 0]

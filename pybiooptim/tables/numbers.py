@@ -132,7 +132,7 @@ class NumberReader:
         self._note(part, cells.matches(bound, "[>≥]=?"), "above the range as its top")
         is_lost = cells.mask(part.text.is_valid()) & np.isnan(values) & ~is_below
         keep = f"; {option('text', [part.name])} keeps the column as text"
-        self._note(part, is_lost, "that hold no plain number as missing", keep)
+        self._note(part, is_lost, "with no plain number as missing", keep)
         return values
 
     def _magnitudes(self, part: _Part, digits: pa.Array) -> np.ndarray:

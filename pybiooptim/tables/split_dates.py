@@ -23,11 +23,15 @@ _PARTS = [
 ]
 _DATE_NAME = re.compile(r"(?<![a-z])date|datum|timestamp|sampledate|日期|fecha")
 _CLOCK_NAME = re.compile(r"time|zeit|时间|时刻|heure|hour|hora|clock|column_\d+")
-_ELAPSED_NAME = re.compile(r"elapsed|run|duration|retention|process|total|cycle")
+_ELAPSED_NAME = re.compile(r"elapsed|duration|retention|\bage\b|(?:run|total|cycle)[ _]?time")
 
 
 def is_named_as_date(name: str) -> bool:
     return bool(_DATE_NAME.search(name.casefold()))
+
+
+def is_named_as_elapsed(name: str) -> bool:
+    return bool(_ELAPSED_NAME.search(name.casefold()))
 
 
 def dates_from_numbers(values: np.ndarray, is_certain: bool) -> tuple[np.ndarray, str] | None:
@@ -35,10 +39,13 @@ def dates_from_numbers(values: np.ndarray, is_certain: bool) -> tuple[np.ndarray
     if np.isnan(values).all():
         return None
     low, high = np.nanmin(values), np.nanmax(values)
-    if low >= 19000101 and high <= 21001231:
-        dates = calendar_days(values // 10000, values // 100 % 100, values % 100)
-        is_real = (np.isnat(dates) == np.isnan(values)).all()
-        return (dates, "year, month and day") if is_real else None
+    for scale in (1, 10**4, 10**6):  # with no time, with minutes, with seconds
+        if low >= 19000101 * scale and high < 21000101 * scale:
+            days, clock = values // scale, values % scale * (10**6 // scale)
+            dates = calendar_days(days // 10000, days // 100 % 100, days % 100)
+            dates += duration(clock // 10000 * 3600 + clock // 100 % 100 * 60 + clock % 100)
+            is_real = (np.isnat(dates) == np.isnan(values)).all() and not (values % 1 > 0).any()
+            return (dates, "digits from the year down") if is_real else None
     if (1 if is_certain else 30000) <= low and high < 60000:
         seconds = np.round(values * 86400)
         return np.datetime64("1899-12-30", "us") + duration(seconds), "spreadsheet day numbers"
@@ -86,7 +93,7 @@ def find_parts(table: pd.DataFrame, kinds: dict[str, str]) -> list[list[str]]:
 
 
 def _is_clock_name(name: str) -> bool:
-    return bool(_CLOCK_NAME.search(name.casefold())) and not _ELAPSED_NAME.search(name.casefold())
+    return bool(_CLOCK_NAME.search(name.casefold())) and not is_named_as_elapsed(name)
 
 
 def _has_no_times(dates: pd.Series) -> bool:

@@ -104,3 +104,10 @@ def test_a_short_file_with_no_header(read):
     table = read("03/04/2024,?,north\n", like=like)
     assert list(table) == list(like)
     assert table["column_1"][0] == Timestamp("2024-04-03")
+
+
+def test_a_day_with_no_lab_results(read):
+    lab = read("Zeit;Flow;Run\n", like=read(EUROPEAN))
+    table = merge_lab(read("Zeit,x\n2024-04-03,1\n"), lab, time="Zeit")
+    assert list(table) == ["Zeit", "x", "Flow", "Run"]
+    assert len(table) == 1

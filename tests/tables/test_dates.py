@@ -13,6 +13,7 @@ def column(*cells, name="when"):
         ("2024-01-31T08:05:09.25", "2024-01-31 08:05:09.25"),
         ("2024/1/31 8:05", "2024-01-31 08:05"),
         ("31.01.2024 08:05:09,5", "2024-01-31 08:05:09.5"),
+        ("31.1.2024 8.05", "2024-01-31 08:05"),
         ("31. 1. 2024", "2024-01-31"),
         ("1/31/2024 12:05 AM", "2024-01-31 00:05"),
         ("1/31/2024 1:05:00 pm", "2024-01-31 13:05"),
@@ -89,6 +90,7 @@ def test_offsets_across_a_clock_change(read):
         ("j,m,t,h\n24,3,1,8.5\n", {"dates": ["j", "m", "t", "h"]}, "date"),
         ("d,h\n2024-03-01,8.5\n", {"dates": ["d", "h"]}, "d"),
         ("Date,x\n45352.3541666667,1\n", {}, "Date"),
+        ("Timestamp,x\n202403010830,1\n", {}, "Timestamp"),
         ("t,x\n1709281800,1\n", {"dates": "t"}, "t"),
     ],
 )
@@ -100,7 +102,7 @@ def test_dates_in_parts_or_as_numbers(read, text, options, name):
 
 
 def test_what_is_not_a_date_is_left(read):
-    table = read("Day,time,date,Run time\n3,45352,20240301,01:30\n")
+    table = read("Day,time,date,Shift\n3,45352,20240301,01:30\n")
     assert table.iloc[0].tolist() == [3, 45352, Timestamp("2024-03-01"), "01:30"]
 
 
@@ -115,3 +117,13 @@ def test_no_year_is_made_up(read, notes):
     table = read(column("3-Feb", "4-Feb"))
     assert table["when"][0] == "3-Feb"
     assert "--year" in notes(table)
+
+
+def test_elapsed_time_becomes_hours(read):
+    table = read(column("0:30:00", "125:15:00"))
+    assert table["when"].tolist() == [0.5, 125.25]
+    assert read(column("1:45"), like=table)["when"][0] == 1.75
+    assert read("date,Run time\n2024-03-01,01:30\n").iloc[0].tolist() == [
+        Timestamp("2024-03-01"),
+        1.5,
+    ]

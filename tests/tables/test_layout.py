@@ -117,6 +117,7 @@ def test_the_header_can_be_given(read):
 
 
 def test_rows_that_only_look_like_summaries_stay(read):
+    assert len(read("run,cod,bod\nA,ND,n.d.\nB,2,1\n")) == 2
     assert len(read("operator,x\nMax,1\nAnn,2\nMax,3\n")) == 3
     assert len(read("x,y,remark\n1,2,fine\n,,pump off\n")) == 2
     assert len(read("x,y\n1,2\nShutdown,Shutdown\n3,4\n")) == 3

@@ -75,3 +75,7 @@ def test_labels_stay_text(read, labels):
 
 def test_text_can_be_asked_for(read):
     assert read(column("007", "010"), text="X")["x"].tolist() == ["007", "010"]
+
+
+def test_true_and_false_can_be_inputs(read):
+    assert_array_equal(read(column("TRUE", "False", "Bad"))["x"], [1, 0, np.nan])
