@@ -5,7 +5,8 @@ The patterns serve both Python's `re`, for single cells, and Arrow's RE2, for wh
 
 import re
 import unicodedata
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -156,5 +157,16 @@ def normal_column(column: pa.Array) -> pa.Array:
         and not re.search("['−–]", decoded)
     ):
         return column
+    return _changed(column, normal)
+
+
+def composed(column: pa.Array) -> pa.Array:
+    """Accents joined to their letters, so that a label typed on any system is the same label."""
+    if unicodedata.is_normalized("NFC", characters(column).decode()):
+        return column
+    return _changed(column, partial(unicodedata.normalize, "NFC"))
+
+
+def _changed(column: pa.Array, change: Callable[[str], str]) -> pa.Array:
     coded = column.dictionary_encode()
-    return pa.array(map(normal, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+    return pa.array(map(change, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)

@@ -194,7 +194,7 @@ class Conversion:
 
     def _as_text(self, column: pa.Array) -> pd.Series:
         column = cells.blank(column, cells.is_among(column, self.options.missing))
-        return pc.utf8_normalize(column, "NFC").to_pandas()
+        return cells.composed(column).to_pandas()
 
     def _split_dates(self, table: pd.DataFrame, kinds: dict[str, str]) -> list[list[str]]:
         remembered = self.options.like.get("dates", [])

@@ -79,3 +79,7 @@ def test_text_can_be_asked_for(read):
 
 def test_true_and_false_can_be_inputs(read):
     assert_array_equal(read(column("TRUE", "False", "Bad"))["x"], [1, 0, np.nan])
+
+
+def test_an_accent_is_the_same_however_it_is_stored(read):
+    assert read(column("Su\u0308d", "S\xfcd"))["x"].tolist() == ["S\xfcd"] * 2
