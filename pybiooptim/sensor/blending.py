@@ -27,7 +27,9 @@ def blend_weights(opinions: Floats, y: Floats, groups: Integers) -> Floats:
     draws = np.random.default_rng(0).exponential(size=(_RESAMPLES, groups.max() + 1))
     weights = np.mean([_least_error(errors * np.sqrt(draw[groups, None])) for draw in draws], 0)
     merit = (np.sum(errors**2, axis=0) + 1e-12) ** -2
-    doubt = 1 / np.sqrt(1 + (groups.max() + 1) / 20)
+    # Where a few batches hold most of the error, the evidence is that of a few batches.
+    shares = np.bincount(groups, np.sum(errors**2, axis=1))
+    doubt = 1 / np.sqrt(1 + shares.sum() ** 2 / (shares @ shares) / 20)
     weights = (1 - doubt) * weights + doubt * merit / merit.sum()
     weights[weights < _LEAST_WEIGHT] = 0
     return weights / weights.sum()

@@ -11,7 +11,7 @@ from pybiooptim.sensor.fitting import Fit
 from pybiooptim.sensor.intervals import errors_needed
 from pybiooptim.sensor.scaling import fences
 
-_LABELS = {
+LABELS = {
     "sensor": "this sensor",
     "last_lab": "the last lab value",
     "linear": "a linear model",
@@ -77,29 +77,43 @@ def too_few_errors(scores: dict[str, Any]) -> str:
     )
 
 
-def summarize(scores: dict[str, Any]) -> str:
+def sentences(scores: dict[str, Any]) -> dict[str, str]:
+    """The summary's paragraphs: "opening", "verdict", "intervals" and "contents"."""
+    parts = {
+        "opening": _opening,
+        "verdict": verdict,
+        "intervals": _intervals,
+        "contents": _contents,
+    }
+    return {name: word(scores) for name, word in parts.items()}
+
+
+def _opening(scores: dict[str, Any]) -> str:
     delay = scores["lab_delay"]
-    opening = (
+    return (
         f"Soft sensor for {scores['target']}, fitted on {scores['lab_values']:,} lab values. "
         f"Scored on {scores['held_out']:,}, {_VALIDATIONS[scores['validation']]}. "
     ) + (f"Lab delay assumed: {delay}." if delay else "No time column, so no lab delay is assumed.")
+
+
+def summarize(scores: dict[str, Any]) -> str:
     table = [f"  {'':<20}{'RMSE':>12}{'RMSE / SD':>12}"]
     for name, error in scores["rmse"].items():
         ratio = scores["normalized_rmse"][name]
         shown = "" if ratio is None else f"{ratio:.3f}"
-        table.append(f"  {_LABELS[name]:<20}{error:>12.5g}{shown:>12}")
-    rest = [verdict(scores), _intervals(scores), _contents(scores)]
-    return "\n".join([fill(opening, 100), "", *table, "", *(fill(text, 100) for text in rest)])
+        table.append(f"  {LABELS[name]:<20}{error:>12.5g}{shown:>12}")
+    opening, *rest = (fill(text, 100) for text in sentences(scores).values())
+    return "\n".join([opening, "", *table, "", *rest])
 
 
 def verdict(scores: dict[str, Any]) -> str:
     errors = scores["rmse"]
     if scores["no_better_than"]:
-        rivals = " or ".join(_LABELS[name] for name in scores["no_better_than"])
+        rivals = " or ".join(LABELS[name] for name in scores["no_better_than"])
         text = f"This sensor is no better than {rivals}."
     else:
         gains = [
-            f"{1 - errors['sensor'] / error:.0%} less than that of {_LABELS[name]}"
+            f"{1 - errors['sensor'] / error:.0%} less than that of {LABELS[name]}"
             for name, error in errors.items()
             if name != "sensor"
         ]

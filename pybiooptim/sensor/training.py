@@ -30,12 +30,9 @@ _TRACKERS = (
     Recipe("LS-SVM, log target", power=0.0, bend="log", drifts=(30, 2)),
 )
 _STANDARD_HALF_LIVES = (2.0, 8.0)
-_PLAIN = Recipe("Matérn LS-SVM", reach=0.0)
-_KERNELS = (
-    Recipe("LS-SVM, root target", power=0.5, bend="log", reach=1, length_spread=0.4, rough=True),
-    Recipe("exponential LS-SVM", kind="exponential", reach=1, length_spread=0.3),
-)
-_MOST_TUNED = 1000
+_PLAIN = Recipe("exponential LS-SVM", kind="exponential", reach=1, length_spread=0.3)
+_BENT = Recipe("Matérn LS-SVM", power=0.5, bend="log", reach=1, length_spread=0.4, rough=True)
+_MOST_TUNED = 800
 _MOST_EXACT = 8000
 _MOST_LANDMARKS = 2000
 
@@ -123,7 +120,7 @@ class Trainer:
         if recipe.drifts:
             sample = np.arange(count)[-_MOST_TUNED:]
         else:
-            size = np.clip(count // 5, 400, _MOST_TUNED)
+            size = np.clip(count // 8, 400, _MOST_TUNED)
             sample = np.random.default_rng(self.plan.seed).permutation(count)[:size]
         if self.floor < 0 or not self.labs.y.any():
             recipe = replace(recipe, power=1.0)
@@ -136,17 +133,15 @@ class Trainer:
         plan = self.plan
         if plan.estimator is not None:
             return {type(plan.estimator).__name__: self._stand_in}
-        makers: dict[str, Any] = {
+        return {
+            _BENT.name: lambda: self._frozen(self._tuned(_BENT, self.columns)),
             _PLAIN.name: lambda: self._frozen(
-                self._tuned(_PLAIN, self.columns) if plan.timed else lead
-            )
+                self._tuned(_PLAIN, self.inputs) if plan.timed else lead
+            ),
+            "extra trees": lambda: self._forest(self.inputs, on_plane=False),
+            "extra trees on a plane": lambda: self._forest(self.columns, on_plane=True),
+            "networks": self._networks,
         }
-        for recipe in _KERNELS:
-            makers[recipe.name] = lambda r=recipe: self._frozen(self._tuned(r, self.inputs))
-        makers["extra trees"] = lambda: self._forest(self.inputs, on_plane=False)
-        makers["extra trees on a plane"] = lambda: self._forest(self.columns, on_plane=True)
-        makers["networks"] = self._networks
-        return makers
 
     def _frozen(self, tracker: Tracker) -> Member:
         """The LS-SVM with a tracker's settings, solved once for all the lab values."""
@@ -161,19 +156,19 @@ class Trainer:
             inner = covariance.expansion(marks, *solve_on_landmarks(covariance, x, y, noise, marks))
         return Scaled(design.columns, design.scale, tracker.target, inner)
 
-    def _scaled(self, columns: Integers, bend: str, fit: Any) -> Scaled:
+    def _scaled(self, columns: Integers, fit: Any) -> Scaled:
         x = self.labs.x[:, columns]
-        scale, target = input_scale(x, 1.0, bend), target_scale(self.labs.y)
+        scale, target = input_scale(x, 1.0), target_scale(self.labs.y)
         return Scaled(columns, scale, target, fit(scale.apply(x), target.apply(self.labs.y)))
 
     def _forest(self, columns: Integers, on_plane: bool) -> Member:
-        bend = "log" if on_plane else "none"
-        return self._scaled(columns, bend, lambda x, y: grow_forest(x, y, on_plane, self.plan.seed))
+        return self._scaled(columns, lambda x, y: grow_forest(x, y, on_plane, self.plan.seed))
 
     def _networks(self) -> Member:
-        network = BPRegressor(random_state=self.plan.seed)
+        # Unlike tanh, ReLU keeps its slope beyond the data.
+        network = BPRegressor((12,), "relu", max_iter=100, random_state=self.plan.seed)
         groups = self.labs.batch if self.plan.by_batch else None
-        member = self._scaled(self.columns, "none", lambda x, y: network.fit(x, y, groups=groups))
+        member = self._scaled(self.columns, lambda x, y: network.fit(x, y, groups=groups))
         self.curves["networks: training MSE"] = network.loss_curve_ * member.target.scale**2
         return member
 

@@ -28,7 +28,7 @@ class Recipe:
     length_spread: float = 1.0  # how freely each input's length leaves the common one
     rough: bool = False  # adds a short, rough term: local detail that, with time, also fades
     drifts: tuple[float, ...] = ()  # the starting lengths of the drift terms, in lab intervals
-    trials: int = 30
+    trials: int = 20
 
 
 def tune_tracker(

@@ -182,11 +182,13 @@ def _test(plan: Plan, trial: Trial, weights: Floats, chosen: Booleans) -> tuple[
 def calibrate(held: HeldOut) -> tuple[Spread, Floats]:
     """The spread, and each held-out error in units of it.
 
-    A new batch may come with lab values or without, so every other error is taken from each case.
+    A new batch may come with lab values or without, so the harder case sets the quantile.
     """
-    estimate = Estimate(*np.where((held.place % 2 == 1)[:, None], held.unaided, held.x).T)
-    spread = fit_spread(estimate, held.y)
-    return spread, np.abs(held.y - estimate.value) / spread.apply(estimate)
+    cases = [Estimate(*held.x.T), Estimate(*held.unaided.T)]
+    in_turn = np.where((held.place % 2 == 1)[:, None], held.unaided, held.x)
+    spread = fit_spread(Estimate(*in_turn.T), held.y)
+    errors = [np.abs(held.y - case.value) / spread.apply(case) for case in cases]
+    return spread, max(errors, key=lambda each: np.quantile(each, 0.9))
 
 
 def held_out_widths(plan: Plan, held: HeldOut, clock: Clock, coverage: float) -> Floats:

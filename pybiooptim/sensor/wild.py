@@ -11,6 +11,7 @@ from pybiooptim.sensor.scaling import fences
 from pybiooptim.sensor.tuning import Recipe, tune_tracker
 
 _ROWS_AT_ONCE = 1000
+_TUNED = 250
 _FEWEST = 12
 
 
@@ -26,9 +27,11 @@ def tame(labs: Records, columns: Integers, step: float, timed: bool) -> Floats:
         return labs.y
     recipe = Recipe("pilot", bend="tails", drifts=(10,) if timed else (), trials=12)
     fenced = replace(labs, y=np.clip(labs.y, *fences(labs.y, 0.25)))
-    pilot, _ = tune_tracker(recipe, fenced, columns, step, np.arange(len(labs))[-250:])
+    every = np.arange(len(labs))
+    sample = every[-_TUNED:] if timed else every[:: -(-len(labs) // _TUNED)]
+    pilot, _ = tune_tracker(recipe, fenced, columns, step, sample)
     y = labs.y.copy()
-    for part in np.array_split(np.arange(len(y)), -(-len(y) // _ROWS_AT_ONCE)):
+    for part in np.array_split(every, -(-len(y) // _ROWS_AT_ONCE)):
         points, values = pilot.design.apply(labs.take(part)), y[part]
         noise = np.full(len(part), pilot.noise)
         solution = solve(pilot.covariance, points, values[:, None], noise, invert=True)
@@ -51,7 +54,10 @@ def _find_wild(inverse: Floats, coefficients: Floats, y: Floats) -> list[int]:
         surprise = np.abs(coefficients[kept]) / np.sqrt(precision)
         # A row far from the others is hard to predict, which does not make its value wild.
         doubted = is_wild(surprise / np.sqrt(np.median(precision)), y)
-        doubted &= is_wild(coefficients[kept] / precision, y)
+        errors = coefficients[kept] / precision
+        # Nor does the larger scatter of rows that are expected to be extreme.
+        extremity = np.abs(y[kept] - errors - np.median(y))
+        doubted &= is_wild(errors, y) & (np.abs(errors) > 0.75 * extremity)
         if not doubted.any():
             break
         worst = kept[np.argmax(surprise * doubted)]
