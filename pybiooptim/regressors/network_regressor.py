@@ -63,7 +63,9 @@ def search_start(
         return seen[-1][1]
 
     max_evals = _SEARCH_EVALUATIONS if optimizer.n_generations is None else None
-    result = minimize(fitness, bounds, method=optimizer, batched=True, max_evals=max_evals, rng=rng)
+    result = minimize(
+        fitness, bounds, method=optimizer, batched=True, max_evals=max_evals, n_jobs=1, rng=rng
+    )
     curve, passes = np.array(result.history.fun), np.array(result.history.nfev)
     if penalty is not None:
         # The curve is the leader's error alone, so that it compares with a training curve.
