@@ -139,14 +139,15 @@ auto call_levy_flight(const Doubles& nests, Index best, double scale, double exp
 
 void call_move_swarm(Output positions, Output velocities, const Doubles& points,
                      const Doubles& scores, double inertia, double cognitive, double social,
-                     double max_speed, double straight_share, Index informants,
+                     double differential, double max_speed, double straight_share, Index informants,
                      const Doubles& bounds, Key key) {
   const Box box = box_of(bounds);
   const auto bests = scored(points, scores, box.size);
   require_shape(positions, "positions", {bests.count, box.size});
   require_shape(velocities, "velocities", {bests.count, box.size});
   require(informants >= 0 && informants <= bests.count, "informants is out of range");
-  const Flight flight{inertia, cognitive, social, max_speed, straight_share, informants};
+  const Flight flight{inertia,   cognitive,      social,    differential,
+                      max_speed, straight_share, informants};
   double *x = in_place(positions), *v = in_place(velocities);
   const ReleaseIfLong release(positions.size());
   PBO_DISPATCH(move_swarm)(x, v, bests, flight, box, key);
@@ -206,7 +207,7 @@ void bind_operators(py::module_ module) {
   module.def("hypermutate", &call_hypermutate);
   module.def("levy_flight", &call_levy_flight);
   module.def("move_swarm", &call_move_swarm, changed, changed, any, any, any, any, any, any, any,
-             any, any, any);
+             any, any, any, any);
   module.def("score", &call_score);
   module.def("replace", &call_replace, changed, changed, any, any, any, any);
   module.def("survivors", &call_survivors);

@@ -35,7 +35,7 @@ struct Crossover {
 };
 
 struct Flight {
-  double inertia, cognitive, social, max_speed, straight_share;
+  double inertia, cognitive, social, differential, max_speed, straight_share;
   Index informants;
 };
 

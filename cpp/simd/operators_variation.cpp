@@ -18,7 +18,7 @@ PBO_INLINE double clip(double value, double lower, double upper) {
   return raised < upper ? raised : upper;
 }
 
-// Fills `out` with transform(a, b, c, d), a vector of each of the first `kStreams` streams.
+// Fills `out` with transform(draws), which gets one vector from each of `kStreams` streams.
 template <unsigned kStreams, class Transform>
 void draw(Key key, Index size, double* out, const Transform& transform) {
   alignas(64) double uniforms[kStreams][kBlock];
@@ -34,24 +34,14 @@ void draw(Key key, Index size, double* out, const Transform& transform) {
   }
 }
 
-// Calls change(gene) for a share `rate` of the genes, jumping from one to the next by a geometric
-// gap, so that the genes left alone cost nothing.
-template <class Change>
-void for_random_genes(Index first, Index end, double rate, Stream gaps, const Change& change) {
-  if (!(rate > 0)) return;
-  const double per_log = rate < 1 ? 1 / std::log1p(-rate) : 0.0;
-  for (Index gene = first, draws = first;; ++gene) {
-    const double gap = std::log(gaps.uniform(draws++)) * per_log;
-    if (!(gap < double(end - gene))) return;
-    gene += Index(gap);
-    change(gene);
-  }
-}
+// Mutation jumps from one gene to the next by a geometric gap, log(uniform) times this, so that the
+// genes left alone cost nothing.
+double gap_per_log(double rate) { return rate < 1 ? 1 / std::log1p(-rate) : 0.0; }
 
 Index best_informant(Scored<const double> bests, Index particle, Index informants, Stream picks) {
   Index best = particle;
   for (Index k = 0; k < informants; ++k) {
-    const Index other = Index(picks.uniform(particle * informants + k) * double(bests.count));
+    const Index other = picks.below(bests.count, particle * informants + k);
     best = better(bests.scores + 2 * other, bests.scores + 2 * best) ? other : best;
   }
   return best;
@@ -77,7 +67,10 @@ void recombine<kIsa>(const double* population, const Crossover& crossover, Index
   const double low = crossover.low, span = crossover.high - low, gene_rate = crossover.gene_rate;
   const Index size = box.size;
   // `children` holds each gene's weight until the gene itself is written.
-  if (crossover.per_gene) weights.fill(0, count * size, children);
+  if (crossover.per_gene) {
+    weights.fill(0, count * size, children);
+    for (Index gene = 0; gene < count * size; ++gene) children[gene] = low + span * children[gene];
+  }
   const Buffer draws(count * size);
   if (gene_rate < 1) {
     chosen.fill(0, count * size, draws.data());
@@ -91,30 +84,46 @@ void recombine<kIsa>(const double* population, const Crossover& crossover, Index
     const double* from = population + crossover.from[i] * size;
     const double* draw = draws.data() + i * size;
     const double rate = crossed.uniform(i) < crossover.rates[i] ? gene_rate : 0.0;
-    const auto cross = [&](const auto& uniform) {
+    const auto cross = [&](const auto& weight_of) {
       for (Index j = 0; j < size; ++j) {
-        const double step = (low + span * uniform(j)) * (toward[j] - from[j]);
-        child[j] = clip(base[j] + step * (draw[j] < rate ? 1.0 : 0.0), box.lower[j], box.upper[j]);
+        const double weight = weight_of(j);
+        const double step = (draw[j] < rate ? weight : 0.0) * (toward[j] - from[j]);
+        child[j] = clip(base[j] + step, box.lower[j], box.upper[j]);
       }
     };
     if (crossover.per_gene) {
       cross([&](Index j) { return child[j]; });
     } else {
-      cross([shared = weights.uniform(i)](Index) { return shared; });
+      cross([shared = low + span * weights.uniform(i)](Index) { return shared; });
     }
   }
 }
 
 template <>
 void mutate<kIsa>(double* points, Index count, double rate, double reach, Box box, Key key) {
-  const Stream sides(key, 1), lengths(key, 2);
+  if (!(rate > 0)) return;
+  const Stream gaps(key, 0), sides(key, 1), lengths(key, 2);
   const double* const bounds[] = {box.upper, box.lower};
-  for_random_genes(0, count * box.size, rate, Stream(key, 0), [&](Index gene) {
-    const Index j = gene % box.size;
-    const double bound = bounds[sides.uniform(gene) < 0.5][j];
-    const double share = 1 - std::exp(reach * std::log(lengths.uniform(gene)));
-    points[gene] = clip(points[gene] + share * (bound - points[gene]), box.lower[j], box.upper[j]);
-  });
+  const double per_log = gap_per_log(rate);
+  const Index end = count * box.size;
+  // The logarithms of a few mutations at a time are taken in vectors.
+  constexpr Index kAhead = 16;
+  alignas(64) double gap[kAhead], share[kAhead];
+  for (Index first = 0, gene = 0;; first += kAhead) {
+    gaps.fill(first, kAhead, gap);
+    lengths.fill(first, kAhead, share);
+    for (Index k = 0; k < kAhead; k += kLanes) {
+      (xsimd::log(Vec::load_aligned(gap + k)) * per_log).store_aligned(gap + k);
+      (1.0 - xsimd::exp(reach * xsimd::log(Vec::load_aligned(share + k)))).store_aligned(share + k);
+    }
+    for (Index k = 0; k < kAhead; ++k, ++gene) {
+      if (!(gap[k] < double(end - gene))) return;
+      gene += Index(gap[k]);
+      const Index j = gene % box.size;
+      const double step = share[k] * (bounds[sides.uniform(gene) < 0.5][j] - points[gene]);
+      points[gene] = clip(points[gene] + step, box.lower[j], box.upper[j]);
+    }
+  }
 }
 
 template <>
@@ -128,12 +137,15 @@ void flip_gray<kIsa>(double* points, Index count, const double* rates, int bits,
       // Adding 2^52 rounds to a whole number.
       point[j] = (clip(share * top, 0.0, top) + 0x1p52) - 0x1p52;
     }
-    for_random_genes(i * box.size, (i + 1) * box.size, rates[i], gaps, [&](Index gene) {
+    const double per_log = gap_per_log(rates[i]);
+    for (Index j = 0, first = i * box.size, jump = first; rates[i] > 0; ++j) {
+      const double gap = std::log(gaps.uniform(jump++)) * per_log;
+      if (!(gap < double(box.size - j))) break;
+      j += Index(gap);
       // Flipping one bit of a Gray code flips that bit of the binary number and all below it.
-      const int place = int(places.uniform(gene) * bits);
-      double& level = point[gene - i * box.size];
-      level = double(std::int64_t(level) ^ ((std::int64_t(2) << place) - 1));
-    });
+      const std::int64_t flipped = (std::int64_t(2) << places.below(bits, first + j)) - 1;
+      point[j] = double(std::int64_t(point[j]) ^ flipped);
+    }
     for (Index j = 0; j < box.size; ++j) {
       const double lower = box.lower[j], upper = box.upper[j];
       point[j] = clip(lower + point[j] / top * (upper - lower), lower, upper);
@@ -175,7 +187,7 @@ void levy_flight<kIsa>(const double* nests, Index count, Index best, double scal
 template <>
 void move_swarm<kIsa>(double* positions, double* velocities, Scored<const double> bests,
                       const Flight& flight, Box box, Key key) {
-  const Stream own(key, 0), social(key, 1), straight(key, 2), picks(key, 3);
+  const Stream own(key, 0), social(key, 1), straight(key, 2), picks(key, 3), pairs(key, 4);
   const Index size = box.size, padded = round_up(size, 8);
   const Index leader = flight.informants == 0 ? best_of(bests.scores, bests.count) : 0;
   const Flight f = flight;
@@ -193,12 +205,14 @@ void move_swarm<kIsa>(double* positions, double* velocities, Scored<const double
     const Index informant = f.informants ? best_informant(bests, i, f.informants, picks) : leader;
     const double* guide = bests.points + informant * size;
     const double* best = bests.points + i * size;
+    const double* toward = bests.points + pairs.below(bests.count, 2 * i) * size;
+    const double* from = bests.points + pairs.below(bests.count, 2 * i + 1) * size;
     double* x = positions + i * size;
     double* v = velocities + i * size;
     // Two loops, since a compiler will not vectorise one that may overlap in so many ways.
     for (Index j = 0; j < size; ++j) {
       r1[j] = f.inertia * v[j] + f.cognitive * r1[j] * (best[j] - x[j]) +
-              f.social * r2[j] * (guide[j] - x[j]);
+              f.social * r2[j] * (guide[j] - x[j]) + f.differential * (toward[j] - from[j]);
     }
     for (Index j = 0; j < size; ++j) {
       const double lower = box.lower[j], upper = box.upper[j];

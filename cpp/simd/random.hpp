@@ -29,6 +29,11 @@ class Stream {
     return double(std::int32_t(x ^ (x >> 15))) * 0x1p-32 + (0.5 + 0x1p-33);
   }
 
+  // A whole number from 0 to count - 1.
+  PBO_INLINE Index below(Index count, Index index) const {
+    return Index(uniform(index) * double(count));
+  }
+
   void fill(Index first, Index count, double* __restrict out) const {
     // A 32-bit counter keeps the whole hash in 32-bit lanes.
     std::uint32_t index = std::uint32_t(first);

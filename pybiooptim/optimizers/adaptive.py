@@ -37,8 +37,8 @@ class AdaptiveGA(Optimizer):
     crossover_rate : float
         The chance of crossover for parents of mean fitness or less.
     mutation_rate : float or None
-        The share of genes that mutate at mean fitness or less. None is 1 / the number of variables,
-        and at most 0.5.
+        The share of genes that mutate at mean fitness or less. None is 1 / the number of
+        variables, and at most 0.5.
     rate_floor : float
         Both rates fall linearly from the mean fitness to this share of themselves at the best.
     n_bits : int

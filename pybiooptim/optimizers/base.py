@@ -206,8 +206,10 @@ class Search(ABC, Generic[Settings]):
         return self._key
 
     def _default_size(self, evaluations: int) -> int:
-        # A longer run can afford a larger population, and more variables need one.
-        scale = (min(evaluations, 10**6) / 10_000) ** 0.4 * (min(self.space.size, 10) / 10) ** 0.3
+        # A longer run can afford a larger population. Few variables do not need one, and many
+        # need the generations more.
+        tens = self.space.size / 10
+        scale = (min(evaluations, 10**6) / 10_000) ** 0.4 * min(tens**0.3, tens**-0.15)
         return max(8, round(self.usual_size * scale), len(self.space.starts))
 
     def _check_memory(self, count: int) -> None:

@@ -32,9 +32,9 @@ class CuckooSearch(Optimizer):
         The tail exponent of the flights, from 0.3 to 1.99. Lower gives more long jumps.
     """
 
-    pa: float = 0.25
+    pa: float = 0.15
     final_pa: float | None = None
-    step_size: float = 0.5
+    step_size: float = 0.3
     levy_exponent: float = 1.5
 
     def _checked_run(self) -> type[Search[Any]]:
@@ -63,7 +63,7 @@ def two_stage_pa(first: float, last: float, progress: float) -> float:
 
 class CuckooRun(Search[CuckooSearch]):
     phases = 2
-    usual_size = 15
+    usual_size = 12
 
     def _prepare(self) -> None:
         self._exponent = float(self.settings.levy_exponent)

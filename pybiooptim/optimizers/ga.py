@@ -18,7 +18,7 @@ from pybiooptim.optimizers.selection import (
 
 # The number of parents; then the weight's range, and whether each gene draws its own.
 CROSSOVERS = {
-    "three-parent": (3, 0.4, 1.0, False),
+    "three-parent": (3, 0.35, 1.1, False),
     "blend": (2, -0.5, 1.5, True),
     "arithmetic": (2, 0.0, 1.0, False),
 }
@@ -40,10 +40,11 @@ class GA(Optimizer):
         from around two parents' genes; or a point on the line between two parents.
     crossover_rate : float
         The share of children that are crossed. The others start as copies of a parent.
-    gene_rate : float
-        The share of a crossed child's genes that are crossed.
+    gene_rate : float or None
+        The share of a crossed child's genes that are crossed. None is 0.95 up to 10 variables, and
+        falls toward 0.45 with more.
     mutation_rate : float or None
-        The share of genes that mutate. None is 0.1 / the number of variables.
+        The share of genes that mutate. None is 0.2 / the number of variables.
     mutation_decay : float
         How quickly mutations shrink over the run; 0 keeps them wide.
     n_elites : int or None
@@ -53,18 +54,18 @@ class GA(Optimizer):
     selection: str = "rank"
     crossover: str = "three-parent"
     crossover_rate: float = 1.0
-    gene_rate: float = 0.95
+    gene_rate: float | None = None
     mutation_rate: float | None = None
-    mutation_decay: float = 2.0
+    mutation_decay: float = 3.0
     n_elites: int | None = None
 
     def _checked_run(self) -> type[Search[Any]]:
         check_choice("selection", self.selection, SELECTIONS)
         check_choice("crossover", self.crossover, CROSSOVERS)
         check_number("crossover_rate", self.crossover_rate, 0, 1)
-        check_number("gene_rate", self.gene_rate, 0, 1)
-        if self.mutation_rate is not None:
-            check_number("mutation_rate", self.mutation_rate, 0, 1)
+        for name in ("gene_rate", "mutation_rate"):
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), 0, 1)
         check_number("mutation_decay", self.mutation_decay, 0)
         if self.n_elites is not None:
             check_integer("n_elites", self.n_elites, 0)
@@ -82,7 +83,11 @@ class GARun(SortedSearch[GASettings]):
         self._rank_wheel = rank_fitness(self.size).cumsum()
         self._crossover_rates = np.full(self.size, float(settings.crossover_rate))
         rate, elites = settings.mutation_rate, settings.n_elites
-        self._mutation_rate = 0.1 / self.space.size if rate is None else float(rate)
+        self._mutation_rate = 0.2 / self.space.size if rate is None else float(rate)
+        usual_gene_rate = min(0.95, 0.45 + 5 / self.space.size)
+        self._gene_rate = float(
+            usual_gene_rate if settings.gene_rate is None else settings.gene_rate
+        )
         self._elites = self.size if elites is None else min(int(elites), self.size)
 
     def _propose(self) -> Floats:
@@ -91,7 +96,7 @@ class GARun(SortedSearch[GASettings]):
         wheel = self._rank_wheel if by_rank else reciprocal_fitness(self.scores).cumsum()
         count, low, high, per_gene = CROSSOVERS[settings.crossover]
         parents = operators.spin(wheel, count, self.size, count == 3, self._next_key())
-        rates, gene_rate = self._crossover_rates, float(settings.gene_rate)
+        rates, gene_rate = self._crossover_rates, self._gene_rate
         children = operators.recombine(
             self.points, parents, rates, low, high, per_gene, gene_rate, box, self._next_key()
         )

@@ -52,6 +52,7 @@ _SWARM = {
     "final_inertia": 0.4,
     "cognitive": 2.0,
     "social": 2.0,
+    "differential": 0.0,
     "n_informants": None,
     "straight_share": 0.0,
     "max_speed": 0.2,

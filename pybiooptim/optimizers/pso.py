@@ -23,6 +23,9 @@ class PSO(Optimizer):
         The share of its velocity that a particle keeps, going linearly from one to the other.
     cognitive, social : float
         The pull to the particle's own best point, and to its informants' best.
+    differential : float
+        This share of the difference between two random particles' best points is added to the
+        velocity, which keeps the swarm from closing up early. 0 gives the classic algorithm.
     n_informants : int or None
         Particles asked at random in each generation. None is the whole swarm.
     straight_share : float
@@ -32,19 +35,20 @@ class PSO(Optimizer):
         The longest step, as a share of each variable's range.
     """
 
-    inertia: float = 0.7
-    final_inertia: float = 0.5
-    cognitive: float = 1.5
-    social: float = 1.5
-    n_informants: int | None = 4
-    straight_share: float = 0.5
+    inertia: float = 0.4
+    final_inertia: float = 0.3
+    cognitive: float = 1.2
+    social: float = 1.4
+    differential: float = 0.4
+    n_informants: int | None = 5
+    straight_share: float = 0.7
     max_speed: float = 0.5
 
     def _checked_run(self) -> type[Search[Any]]:
         for name in ("inertia", "final_inertia", "straight_share"):
             check_number(name, getattr(self, name), 0, 1)
-        check_number("cognitive", self.cognitive, 0)
-        check_number("social", self.social, 0)
+        for name in ("cognitive", "social", "differential"):
+            check_number(name, getattr(self, name), 0)
         if self.n_informants is not None:
             check_integer("n_informants", self.n_informants, 1)
         check_number("max_speed", self.max_speed, 0, 1, "(]")
@@ -58,8 +62,12 @@ class SwarmRun(Search[PSO]):
 
     def _prepare(self) -> None:
         settings = self.settings
-        factors = settings.cognitive, settings.social, settings.max_speed, settings.straight_share
-        self._factors = tuple(map(float, factors))
+        self._pulls = (
+            float(settings.cognitive),
+            float(settings.social),
+            float(settings.differential),
+        )
+        self._steps = float(settings.max_speed), float(settings.straight_share)
         asked = int(settings.n_informants or self.size)
         self._informants = asked if asked < self.size else 0
 
@@ -69,17 +77,14 @@ class SwarmRun(Search[PSO]):
 
     def _propose(self) -> Floats:
         first, last = self.settings.inertia, self.settings.final_inertia
-        cognitive, social, max_speed, straight_share = self._factors
         kernels.operators.move_swarm(
             self._positions,
             self._velocities,
             self.points,
             self.scores,
             first + (last - first) * self._progress(),
-            cognitive,
-            social,
-            max_speed,
-            straight_share,
+            *self._pulls,
+            *self._steps,
             self._informants,
             self.box,
             self._next_key(),

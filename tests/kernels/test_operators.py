@@ -125,10 +125,19 @@ def test_levy_flights_have_their_tail_exponent_and_scale(operators, exponent):
     assert stats.ks_2samp(steps, u / np.abs(v) ** (1 / exponent) * w).pvalue > 1e-3
 
 
-def fly(operators, inertia=0.0, cognitive=0.0, social=0.0, speed=1.0, straight=0.0, informants=0):
+def fly(
+    operators,
+    inertia=0.0,
+    cognitive=0.0,
+    social=0.0,
+    speed=1.0,
+    straight=0.0,
+    informants=0,
+    pair=0.0,
+):
     """Particles at 0 with velocity 1. Particle i's best point is i + 1; the last is the best."""
     x, v, own = np.zeros((2000, 2)), np.ones((2000, 2)), np.arange(1.0, 2001)
-    bests, factors = np.outer(own, np.ones(2)), (inertia, cognitive, social, speed, straight)
+    bests, factors = np.outer(own, np.ones(2)), (inertia, cognitive, social, pair, speed, straight)
     operators.move_swarm(x, v, bests, feasible(-own), *factors, informants, box(2, -1e4, 1e4), 1)
     return x, v, bests
 
@@ -141,6 +150,7 @@ def test_particles_follow_the_velocity_formula(operators):
     x, _, _ = fly(operators, social=1.5, straight=0.3)
     assert follows(x[:, 0], stats.uniform(0, 3000))
     assert (x[:, 0] == x[:, 1]).mean() == pytest.approx(0.3, abs=0.04)
+    assert follows(fly(operators, pair=0.5)[0][:, 0], stats.triang(0.5, -1000, 2000))
     # The best of a particle and three others lies 4/5 of the way up, and r2 is 1/2 on average.
     assert fly(operators, social=1.0, informants=3)[0].mean() == pytest.approx(800, rel=0.04)
 
@@ -195,7 +205,7 @@ def calls(count, size):
         "flip_gray": [a, rates, 16, bounds, key],
         "hypermutate": [a, rows[0], rates, rng.random(size), bounds, key],
         "levy_flight": [a, 1, 0.1, 1.5, bounds, key],
-        "move_swarm": [a, b / 9, c, other, 0.7, 1.4, 1.6, 0.5, 0.5, count % 3, bounds, key],
+        "move_swarm": [a, b / 9, c, other, 0.7, 1.4, 1.6, 0.3, 0.5, 0.5, count % 3, bounds, key],
         "score": [np.where(rates < 0.2, np.nan, rates), np.rint(rates[::-1])],
         "replace": [a, scores, b, np.rint(other), rows[0], count > 9],
         "survivors": [a, scores, count // size or count, b, np.rint(other)],

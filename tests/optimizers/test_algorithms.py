@@ -110,7 +110,7 @@ def test_one_elite_survives_a_generation_of_worse_children():
 
 
 def test_mutations_shrink_over_the_run():
-    search = GA(500, 10, crossover_rate=0, mutation_rate=1, restart=False).start(
+    search = GA(500, 10, crossover_rate=0, mutation_rate=1, mutation_decay=2, restart=False).start(
         [(-1, 1)], x0=np.zeros((500, 1)), rng=0
     )
     step(search)

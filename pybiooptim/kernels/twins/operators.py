@@ -144,10 +144,10 @@ def mutate(points: Floats, rate: float, reach: float, box: Floats, key: int) -> 
     """Move a share `rate` of the genes, in place, 1 - u^reach of the way to either bound."""
     _require(box.shape == (2, points.shape[1]))
     sides, lengths = _stream(key, 1), _stream(key, 2)
-    for gene in _random_genes(0, points.size, rate, _stream(key, 0)):
+    for draw, gene in enumerate(_random_genes(0, points.size, rate, _stream(key, 0))):
         i, j = divmod(gene, points.shape[1])
         bound = box[0 if _uniform(sides, gene) < 0.5 else 1, j]
-        share = 1 - np.exp(reach * np.log(_uniform(lengths, gene)))
+        share = 1 - np.exp(reach * np.log(_uniform(lengths, draw)))
         points[i, j] = _clip(points[i, j] + share * (bound - points[i, j]), box[0, j], box[1, j])
 
 
@@ -209,6 +209,7 @@ def move_swarm(
     inertia: float,
     cognitive: float,
     social: float,
+    differential: float,
     max_speed: float,
     straight_share: float,
     informants: int,
@@ -217,6 +218,7 @@ def move_swarm(
 ) -> None:
     """One step in place: v = inertia v + cognitive r1 (own best - x) + social r2 (guide - x).
 
+    To that is added `differential` times the difference of two random particles' bests.
     The guide is the best of the particle and `informants` random others; of all, if that is 0.
     A share of the particles draws one r1 and r2 for all variables. A wall stops a particle.
     """
@@ -224,17 +226,19 @@ def move_swarm(
     _require(positions.shape == bests.shape == velocities.shape and scores.shape == (count, 2))
     _require(box.shape == (2, size) and 0 <= informants <= count)
     own, led, straight, picks = _stream(key, 0), _stream(key, 1), _stream(key, 2), _stream(key, 3)
-    leader = _best_of(scores)
+    leader, pairs = _best_of(scores), _stream(key, 4)
     for i in range(count):
         guide = i if informants else leader
         for k in range(informants):
             other = int(_uniform(picks, i * informants + k) * count)
             guide = other if _better(scores, other, scores, guide) else guide
+        a, b = int(_uniform(pairs, 2 * i) * count), int(_uniform(pairs, 2 * i + 1) * count)
         stride = 0 if _uniform(straight, i) < straight_share else 1
         for j in range(size):
             x, draw, limit = positions[i, j], i * size + j * stride, box[1, j] - box[0, j]
             speed = inertia * velocities[i, j] + cognitive * _uniform(own, draw) * (bests[i, j] - x)
             speed += social * _uniform(led, draw) * (bests[guide, j] - x)
+            speed += differential * (bests[a, j] - bests[b, j])
             speed = _clip(speed, -max_speed * limit, max_speed * limit)
             positions[i, j] = _clip(x + speed, box[0, j], box[1, j])
             velocities[i, j] = speed if positions[i, j] == x + speed else 0.0
