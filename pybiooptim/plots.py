@@ -56,7 +56,7 @@ def plot_convergence(
         positive &= bool((low > 0).all())
     if positive:
         ax.set_yscale("log")
-    _legend(ax, handles, list(curves))
+    _legend(ax, handles, list(curves), loc="best")
     return _label(ax, xlabel, ylabel)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.base import clone
+from sklearn.linear_model import LinearRegression
 
 from pybiooptim._types import Floats
 from pybiooptim.claims import rules
@@ -14,7 +15,13 @@ from pybiooptim.claims.restarts import restarted
 from pybiooptim.claims.rules import Ratio
 from pybiooptim.comparison.result import measure_all
 from pybiooptim.comparison.trials import Draw, Trial, run_trial, run_trials
+from pybiooptim.regressors.bp import BPRegressor
+from pybiooptim.regressors.lssvm import LSSVMRegressor
 
+DEFAULTS = "defaults"  # in the place of a claim's number, for findings that test no claim
+
+_SHORT = {"max_iter": 20, "search__n_generations": 3}
+_MOST_LSSVM_ROWS = 1000  # tuning on more, for every seed, would outlast the rest of the run
 _MEASURES = {"rmse": "RMSE", "mse": "MSE", "mae": "MAE", "mape": "MAPE"}
 
 
@@ -65,6 +72,8 @@ class Experiment:
         return Experiment(self.case, draws, self.options, self.findings)
 
     def run(self, models: dict[str, Any]) -> None:
+        if self.options.short:
+            models = {label: _shrunk(model) for label, model in models.items()}
         trials = run_trials(models, self.draws, self.options.n_jobs)
         for label, runs in trials.items():
             if causes := [trial.failure for trial in runs if trial.failure]:
@@ -96,6 +105,8 @@ class Experiment:
     def add(
         self, claim: str, test: str, ratio: Ratio | None, detail: str = "", **more: Any
     ) -> None:
+        if len(self.draws) < self.options.seeds:
+            test += f" ({len(self.draws)} seeds)"
         self.findings.append(Finding(claim, test, self.case.name, ratio, detail, **more))
 
     def judge(self, claim: str, test: str, above: Floats, below: Floats, **more: Any) -> None:
@@ -125,6 +136,16 @@ class Experiment:
         found, spent = self.findings[-1], np.mean(self.costs(control, "passes"))
         detail = f"{found.detail}; {budget:.0f} and {spent:.0f} passes"
         self.findings[-1] = replace(found, test=f"control: {found.test}", detail=detail)
+
+    def rank_defaults(self, method: str) -> None:
+        """Set the estimators' own defaults, and a straight line, against a paper's method."""
+        models = {"BPRegressor()": BPRegressor(), "LinearRegression()": LinearRegression()}
+        if len(self.draws[0].split[0]) <= _MOST_LSSVM_ROWS:
+            models["LSSVMRegressor()"] = LSSVMRegressor()
+        self.run(models)
+        for label in sorted(models):
+            errors = self.values(label), self.values(method)
+            self.judge(DEFAULTS, f"{label} / {method}", *errors)
 
     def judge_convergence(
         self, claim: str, method: str, baseline: str, paper: float | None = None, **more: Any
@@ -170,6 +191,12 @@ class Experiment:
         seconds = np.full(len(trials), np.inf)
         seconds[list(steps)] = [trial.seconds for trial in stopped]
         return {**costs, "wall time": seconds}
+
+
+def _shrunk(model: Any) -> Any:
+    settings = model.get_params()
+    caps = {name: min(settings[name], cap) for name, cap in _SHORT.items() if settings.get(name)}
+    return clone(model).set_params(**caps)
 
 
 def is_search_only(trial: Trial) -> bool:

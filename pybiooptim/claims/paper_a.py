@@ -27,18 +27,29 @@ _SOLVERS: dict[str, dict[str, Any]] = {
     "GD": {},
     "LM": {"solver": "lm", "validation_fraction": 0.15},
 }
+_OTHER_TRAINING: dict[str, dict[str, Any]] = {
+    "GD, 100 steps": {"max_iter": 100},
+    "GD, rate 0.05": {"learning_rate": 0.05},
+    "LM, 100 steps, no early stop": {"solver": "lm", "max_iter": 100},
+}
 
 
 def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
     experiment = Experiment(case, case.draws(random_rows(50 / 268)), options)
     for solver, settings in _SOLVERS.items():
-        models = {f"{name} ({solver})": preset(key, **settings) for name, key in _PRESETS.items()}
-        experiment.run(models)
-        _judge(experiment, *models)
+        _judge(experiment, *_run_presets(experiment, solver, settings))
     experiment.add("A5", "needs the plant", None, testable=False)
     _other_readings(experiment)
+    _other_training(experiment)
+    experiment.rank_defaults("CGA-BP (GD)")
     figure = figures.convergence_figure(experiment, [f"{name} (GD)" for name in _PRESETS])
     return experiment.findings, figure
+
+
+def _run_presets(experiment: Experiment, reading: str, settings: dict[str, Any]) -> list[str]:
+    models = {f"{name} ({reading})": preset(key, **settings) for name, key in _PRESETS.items()}
+    experiment.run(models)
+    return list(models)
 
 
 def _judge(experiment: Experiment, bp: str, ga: str, cga: str) -> None:
@@ -64,18 +75,21 @@ def _other_readings(experiment: Experiment) -> None:
             "BP (GD, Nguyen-Widrow start)": preset("bp", init="nguyen-widrow"),
             "GA-BP (GD, rank selection)": preset("ga-bp", search__selection="rank"),
             "CGA-BP (GD, small mutations)": preset("cga-bp", **near),
-            "BP (GD, 100 steps)": preset("bp", max_iter=100),
-            "GA-BP (GD, 100 steps)": preset("ga-bp", max_iter=100),
-            "CGA-BP (GD, 100 steps)": preset("cga-bp", max_iter=100),
         }
     )
     experiment.judge_convergence("A1", "CGA alone", "GA alone", _SOONER_THAN_GA, headline=False)
     for claim, method, baseline in (
         ("A2", "GA-BP (GD)", "BP (GD, Nguyen-Widrow start)"),
         ("A2", "GA-BP (GD, rank selection)", "BP (GD)"),
-        ("A2", "GA-BP (GD, 100 steps)", "BP (GD, 100 steps)"),
         ("A3", "CGA-BP (GD, small mutations)", "GA-BP (GD)"),
-        ("A3", "CGA-BP (GD, 100 steps)", "GA-BP (GD, 100 steps)"),
     ):
         paper = (_GA_OVER_BP if claim == "A2" else _CGA_OVER_GA)["mse"]
         experiment.judge_error(claim, method, baseline, "mse", paper=paper, headline=False)
+
+
+def _other_training(experiment: Experiment) -> None:
+    for reading, settings in _OTHER_TRAINING.items():
+        bp, ga, cga = _run_presets(experiment, reading, settings)
+        experiment.judge_convergence("A1", cga, bp, _SOONER_THAN_BP, headline=False)
+        experiment.judge_error("A2", ga, bp, "mse", paper=_GA_OVER_BP["mse"], headline=False)
+        experiment.judge_error("A3", cga, ga, "mse", paper=_CGA_OVER_GA["mse"], headline=False)

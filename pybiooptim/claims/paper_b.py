@@ -41,13 +41,18 @@ def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
     experiment.run({"one training": HitRateSearch(**_WINNER, goals=(0.12,), n_restarts=1)})
     _judge_hits(experiment, "B2", "one training", searched, headline=False)
     _judge_picking_on_test_rows(experiment, max(many // 10, 2))
+    _judge_narrow_tolerance(experiment, max(many // 10, 2))
     for starts, name in ((1, "one start"), (many, f"best of {many}")):
         goals = {f"goal {100 * goal:g} % ({name})": goal for goal in (0.02, 0.4)}
         experiment.run(
             {k: HitRateSearch(**_WINNER, goals=(g,), n_restarts=starts) for k, g in goals.items()}
         )
         _judge_hits(experiment, "B3", *goals, headline=starts == 1)
-    return experiment.findings, figures.convergence_figure(experiment, list(solvers), searched)
+    experiment.rank_defaults(searched)
+    figure = figures.convergence_figure(experiment, list(solvers), searched)
+    for ax in figure.axes[:2]:
+        ax.set_ylim(1e-4, 10)  # with more weights than rows, LM goes on down to rounding error
+    return experiment.findings, figure
 
 
 def _by_clusters(rows: Rows, seed: int) -> Split:
@@ -81,9 +86,18 @@ def _judge_hits(
 ) -> None:
     rates = (experiment.values(label, "hit_rate") for label in (lower, higher))
     test = f"test hit rate, {lower} / {higher}"
-    if len(experiment.draws) < experiment.options.seeds:
-        test += f" ({len(experiment.draws)} seeds)"
     experiment.judge(claim, test, *rates, headline=headline)
+
+
+def _judge_narrow_tolerance(experiment: Experiment, starts: int) -> None:
+    models = {
+        f"{_trainings(n)} trainings (picked within 10 %)": HitRateSearch(
+            n_restarts=n, tolerance=0.1
+        )
+        for n in (starts, 1)
+    }
+    experiment.run(models)
+    experiment.judge_error("B2", *models, headline=False)
 
 
 def _judge_picking_on_test_rows(experiment: Experiment, starts: int) -> None:

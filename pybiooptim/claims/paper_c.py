@@ -49,6 +49,7 @@ def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
     _judge_schedules(experiment)
     experiment.judge_convergence("C3", "adaptive BP", "BP")
     experiment.judge_convergence("C3", "adaptive BP", "BP (rate 0.1)", headline=False)
+    experiment.rank_defaults("CS-BP")
     return experiment.findings, figures.convergence_figure(
         experiment, ["BP", "adaptive BP", "CS-BP"]
     )

@@ -13,6 +13,7 @@ from pybiooptim.claims.cases import Case, Splitter
 from pybiooptim.claims.experiment import Experiment, Finding, Options
 from pybiooptim.comparison.rows import Rows
 from pybiooptim.regressors.bp import BPRegressor
+from pybiooptim.regressors.lssvm import LSSVMRegressor
 from pybiooptim.regressors.presets import preset
 
 CLAIMS = {
@@ -41,6 +42,11 @@ def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
     for rival in ("network", "regression"):
         test = f"test RMSE after one batch, LS-SVM / {rival}"
         scarce.judge("D3", test, scarce.values("LS-SVM"), scarce.values(rival))
+    scarce.run({"LSSVMRegressor()": LSSVMRegressor()})
+    errors = scarce.values("LSSVMRegressor()"), scarce.values("regression")
+    test = "test RMSE after one batch, LS-SVM tuned by evidence / regression"
+    scarce.judge("D3", test, *errors, headline=False)
+    full.rank_defaults("LS-SVM")
     figure, (left, middle, right) = figures.panels()
     _judge_sweep(full, "C", left)
     _judge_sweep(full, "sigma2", middle)

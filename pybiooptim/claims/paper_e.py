@@ -1,6 +1,7 @@
 """Paper E: coagulant dose by an RBF network and an adaptive genetic algorithm."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -41,6 +42,7 @@ def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
         experiment.judge_error("E3", "GA-RBF", rival)
         spreads = rules.ratio_of_spreads(fixed.values("GA-RBF"), fixed.values(rival))
         experiment.add("E3", f"deviation of test RMSE on one split, GA-RBF / {rival}", spreads)
+    experiment.rank_defaults("GA-RBF")
     return experiment.findings, figures.convergence_figure(experiment, ["RBF", "PSO-RBF", "GA-RBF"])
 
 
@@ -59,22 +61,26 @@ def _judge_levelling_off(experiment: Experiment) -> None:
 
 
 def _other_readings(experiment: Experiment) -> None:
-    trained, short, solved = "GA-RBF, then GD", "RBF (200 steps)", "RBF (least squares)"
-    wide, unpenalized = "GA-RBF (weights to ±3)", "GA-RBF (no penalty)"
-    experiment.run(
-        {
-            trained: preset("ga-rbf", max_iter=1000),
-            wide: preset("ga-rbf", weight_range=3.0),
-            unpenalized: preset("ga-rbf", penalty=0.0),
-            short: preset("rbf", max_iter=200),
-            solved: preset("rbf", solver="lstsq"),
-        }
-    )
+    genes = 2 * experiment.models["GA-RBF"].n_centers + 1
+    trained = "GA-RBF (then GD)"
+    methods = {
+        trained: preset("ga-rbf", max_iter=1000),
+        "GA-RBF (weights to ±3)": preset("ga-rbf", weight_range=3.0),
+        "GA-RBF (no penalty)": preset("ga-rbf", penalty=0.0),
+        "GA-RBF (rank selection)": preset("ga-rbf", search__selection="rank"),
+        "GA-RBF (mutation rate per individual)": preset(
+            "ga-rbf", search__mutation_rate=0.24 / genes
+        ),
+    }
+    baselines = {
+        "RBF (200 steps)": preset("rbf", max_iter=200),
+        "RBF (adaptive rate)": preset("rbf", solver="adaptive"),
+        "RBF (least squares)": preset("rbf", solver="lstsq"),
+    }
+    experiment.run({**methods, **baselines})
     experiment.judge_convergence("E1", trained, "RBF", _SOONER, headline=False)
-    pairs = [(m, "RBF") for m in (trained, wide, unpenalized)] + [
-        ("GA-RBF", b) for b in (short, solved)
-    ]
-    for method, baseline in pairs:
-        experiment.judge_error("E2", method, baseline, paper=_OVER_RBF["rmse"], headline=False)
-    for rival in _RIVALS:
-        experiment.judge_error("E3", trained, rival, headline=False)
+    experiment.judge_convergence("E1", "GA-RBF", "RBF (adaptive rate)", _SOONER, headline=False)
+    for pair in [*product(methods, ["RBF"]), *product(["GA-RBF"], baselines)]:
+        experiment.judge_error("E2", *pair, paper=_OVER_RBF["rmse"], headline=False)
+    for pair in product(methods, _RIVALS):
+        experiment.judge_error("E3", *pair, headline=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from pybiooptim.claims.cases import SIMULATED
-from pybiooptim.claims.experiment import Finding
+from pybiooptim.claims.experiment import DEFAULTS, Finding
 
 _START, _END = "<!-- results start -->", "<!-- results end -->"
 
@@ -36,7 +36,11 @@ class Report:
                 _side_by_side(sorted(found, key=lambda finding: finding.claim)),
                 f"![Paper {paper}'s figures, on simulated data](claims/paper-{paper.lower()}.png)",
             ]
-        return "\n\n".join(parts)
+        rows = [[f.case, f.test, _ratio(f), f.detail] for f in self.findings if f.claim == DEFAULTS]
+        header = ["data", "ratio of test RMSE", "value (95 % interval)", "behind the ratio"]
+        return "\n\n".join(
+            [*parts, "### The defaults against the papers' methods", _table(header, rows)]
+        )
 
     def details(self) -> str:
         """Every finding, with the other readings of the papers."""

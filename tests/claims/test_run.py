@@ -11,7 +11,7 @@ from pybiooptim.claims.cases import load_cases, random_rows
 from pybiooptim.claims.experiment import Experiment
 from tests.cluster import cluster  # noqa: F401
 
-EVERY_CLAIM = "A1 A2 A3 A4 A5 B1 B2 B3 C1 C2 C3 D1 D2 D3 D4 E1 E2 E3"
+EXPECTED = "A1 A2 A3 A4 A5 B1 B2 B3 C1 C2 C3 D1 D2 D3 D4 E1 E2 E3 defaults"
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def report():
 
 
 def test_every_claim_has_a_row_and_an_interval(report):
-    assert sorted({f.claim for f in report.findings if f.headline}) == EVERY_CLAIM.split()
+    assert sorted({f.claim for f in report.findings if f.headline}) == EXPECTED.split()
     for finding in report.findings:
         if finding.claim == "A5":
             assert finding.verdict == rules.NOT_TESTABLE
@@ -31,11 +31,10 @@ def test_every_claim_has_a_row_and_an_interval(report):
 
 
 def test_a_page_keeps_all_but_its_results(report, tmp_path):
-    page = report.write(tmp_path)
-    written = page.read_text(encoding="utf-8")
-    page.write_text(f"Before\n{written.replace('A1', 'stale')}After\n", encoding="utf-8")
-    report.write(tmp_path)
-    assert page.read_text(encoding="utf-8") == f"Before\n{written}After\n"
+    start, end = "Before\n<!-- results start -->", "<!-- results end -->\nAfter\n"
+    (tmp_path / "claims.md").write_text(f"{start}stale{end}", encoding="utf-8")
+    written = report.write(tmp_path).read_text(encoding="utf-8")
+    assert written == f"{start}\n\n{report.summary()}\n\n{end}"
     assert "no verdict counts" in written
     figures = list(tmp_path.glob("claims/*.png"))
     assert len(figures) == 5
@@ -75,7 +74,7 @@ def test_the_search_and_the_control_are_paid_for(experiment):
 
 def test_a_cluster_gives_the_serial_findings(cluster, tmp_path, monkeypatch):  # noqa: F811
     def ratios(n_jobs):
-        found = run_claims(Options(2, n_jobs, timed=False, short=True), papers="BD").findings
+        found = run_claims(Options(2, n_jobs, timed=False, short=True), papers="C").findings
         return [(f.ratio.value, f.ratio.low) for f in found if f.ratio]
 
     serial = ratios(None)
