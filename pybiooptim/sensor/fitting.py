@@ -60,7 +60,7 @@ def fit(
     if trainer.wild:
         notes.append(f"{trainer.wild} wild lab value(s) were set aside when the model was tuned.")
 
-    spread, errors = calibrate(held)
+    spread, errors = calibrate(plan, held)
     labs = _lab_rows(plan, model, rows, held, errors)
     sampled = rows.take(~np.isnan(rows.y))
     gap = np.nan_to_num(typical_gap(sampled), nan=np.inf)

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
+from pybiooptim._parameters import check_memory
 from pybiooptim._types import Floats, Integers
 from pybiooptim.regressors.covariance import Covariance
 from pybiooptim.sensor.history import History, Trace
 from pybiooptim.sensor.records import Records, typical_gap
-from pybiooptim.sensor.scaling import input_scale
+from pybiooptim.sensor.scaling import fences, input_scale
 from pybiooptim.sensor.tracker import BIAS_VARIANCE
 from pybiooptim.sensor.tuning import Recipe, drift_terms, tune_tracker
 
@@ -25,6 +26,7 @@ def screen(history: History, rows: Records, places: Integers, labs: Records) -> 
     is the trace (input, 0, 0).
     """
     inputs = len(history.typical)
+    labs = replace(labs, y=np.clip(labs.y, *fences(labs.y, 0.5)))
     pilot, _ = tune_tracker(_PILOT, labs, np.arange(inputs), history.step, np.arange(len(labs)))
     points = pilot.design.apply(labs)
     nuisance = Covariance(drift_terms(pilot)).matrix(points, points) + BIAS_VARIANCE
@@ -32,9 +34,10 @@ def screen(history: History, rows: Records, places: Integers, labs: Records) -> 
 
     shapes = _shapes(rows, labs, history.step)
     traces = [(source, lag, life) for source in range(inputs) for lag, life in shapes]
+    check_memory(f"Choosing lags for {inputs:,} inputs", 4 * len(traces) * len(labs), "Use fewer.")
     candidates = replace(history, traces=traces).features(rows, places)[0][:, inputs:]
     candidates = input_scale(candidates, 0.0, "tails").apply(candidates)
-    y = np.clip(pilot.target.apply(labs.y), -4, 4)
+    y = pilot.target.apply(labs.y)
     whitened = linalg.solve_triangular(factor, np.column_stack([y, candidates]), lower=True)
     # There are many more lags than averages to find by luck, so a lag must show more.
     hurdles = np.array([12.0 if lag else 7.0 if life else 4.0 for _, lag, life in traces])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.blending import blend_weights
@@ -179,7 +180,7 @@ def _test(plan: Plan, trial: Trial, weights: Floats, chosen: Booleans) -> tuple[
     return aided, trial.linear[chosen], naive, unaided
 
 
-def calibrate(held: HeldOut) -> tuple[Spread, Floats]:
+def calibrate(plan: Plan, held: HeldOut) -> tuple[Spread, Floats]:
     """The spread, and each held-out error in units of it.
 
     A new batch may come with lab values or without, so the harder case sets the quantile.
@@ -187,8 +188,19 @@ def calibrate(held: HeldOut) -> tuple[Spread, Floats]:
     cases = [Estimate(*held.x.T), Estimate(*held.unaided.T)]
     in_turn = np.where((held.place % 2 == 1)[:, None], held.unaided, held.x)
     spread = fit_spread(Estimate(*in_turn.T), held.y)
-    errors = [np.abs(held.y - case.value) / spread.apply(case) for case in cases]
-    return spread, max(errors, key=lambda each: np.quantile(each, 0.9))
+    errors = max(
+        ((held.y - case.value) / spread.apply(case) for case in cases),
+        key=lambda each: np.quantile(np.abs(each), 0.9),
+    )
+    return spread, np.abs(errors) * (_few_batches(errors, held.batch) if plan.by_batch else 1.0)
+
+
+def _few_batches(errors: Floats, batch: Integers) -> float:
+    """Errors that run together within a batch count as fewer: Student's widening for that many."""
+    errors = np.clip(errors, -4, 4)
+    together = float(np.sum(np.bincount(batch, errors) ** 2))
+    count = len(errors) * float(errors @ errors) / together if together else np.inf
+    return float(special.stdtrit(np.clip(count, 2, 1e6), 0.95) / special.ndtri(0.95))
 
 
 def held_out_widths(plan: Plan, held: HeldOut, clock: Clock, coverage: float) -> Floats:
@@ -198,7 +210,7 @@ def held_out_widths(plan: Plan, held: HeldOut, clock: Clock, coverage: float) ->
         own, usable = held.part == part, usable_for(plan, held.part, part)
         spread, errors = Spread(np.array([1.0, 0, 0, 0]), 0.0), np.empty(0)
         if usable.any():
-            spread, errors = calibrate(held.take(usable))
+            spread, errors = calibrate(plan, held.take(usable))
         spreads = spread.apply(held.estimate)
         if plan.forward:
             errors = np.abs(held.y - held.estimate.value) / spreads

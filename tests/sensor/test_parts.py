@@ -1,0 +1,69 @@
+"""The sensor's arithmetic against independent references."""
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
+
+from pybiooptim.regressors.covariance import Covariance, Term
+from pybiooptim.sensor.blending import blend_weights
+from pybiooptim.sensor.forest import grow_forest
+from pybiooptim.sensor.history import History
+from pybiooptim.sensor.intervals import conformal_quantile
+from pybiooptim.sensor.records import Records
+from pybiooptim.sensor.scaling import TargetScale, input_scale
+from pybiooptim.sensor.tracker import BIAS_VARIANCE, Design, Tracker
+
+
+def records(x, y, time=None):
+    time = np.arange(float(len(x))) if time is None else time
+    return Records(np.zeros(len(x), dtype=np.int64), time, x, y)
+
+
+def test_each_row_gets_the_gaussian_process_of_the_values_it_knows(backend):
+    x = np.random.default_rng(0).normal(size=(160, 2))
+    rows, columns = records(x, np.sin(x[:, 0])), np.arange(2)
+    design = Design(columns, input_scale(x, 1.0), 1.0)
+    covariance = Covariance((Term("matern", columns, np.array([1.5, 4.0]), 2.0),))
+    tracker = Tracker(design, TargetScale(1.0, 0.0, 0.0, 1.0, 9.0), covariance, 0.05)
+    known = np.array([1, 63, 64, 65, 150])
+    tracker.solve(rows.take(slice(100)))  # so that the next solve extends this factor
+    value, deviation = tracker.predict(rows.take(slice(150)), rows.take(slice(150, 155)), known)
+
+    kernel = 2.0 * Matern([1.5, 4.0], nu=1.5) + ConstantKernel(BIAS_VARIANCE) + WhiteKernel(0.05)
+    z = design.scale.apply(x)
+    for row, count in enumerate(known):
+        process = GaussianProcessRegressor(kernel, optimizer=None).fit(z[:count], rows.y[:count])
+        expected = process.predict(z[[150 + row]], return_std=True)
+        np.testing.assert_allclose([value[row], deviation[row]], np.ravel(expected), atol=1e-8)
+
+
+def test_averages_and_lags_match_pandas_on_uneven_times():
+    rng = np.random.default_rng(0)
+    seconds, x = np.cumsum(rng.integers(1, 4, 400)), rng.normal(size=400)
+    rows = records(x[:, None], x, seconds.astype(float))
+    history = History(1.0, np.zeros(1), np.ones(1), [(0, 0, 3), (0, 6, 0)])
+    features, _ = history.features(rows, np.arange(350, 400))
+    average = pd.Series(x).ewm(halflife="3s", times=pd.to_datetime(seconds, unit="s")).mean()
+    np.testing.assert_allclose(features[:, 1], average[350:], atol=1e-8)
+    lagged = pd.Series(x, seconds).reindex(seconds[350:] - 6, method="bfill")
+    np.testing.assert_array_equal(features[:, 2], lagged)
+
+
+def test_the_forest_s_arrays_predict_what_scikit_learn_does():
+    x, new = np.random.default_rng(0).normal(size=(2, 1100, 3))
+    x, y = x[:80], x[:80, 0] * x[:80, 1]
+    expected = ExtraTreesRegressor(64, max_depth=32, random_state=3).fit(x, y).predict(new)
+    np.testing.assert_allclose(grow_forest(x, y, False, 3).predict(new), expected, atol=1e-12)
+
+
+def test_the_conformal_quantile_takes_the_textbook_rank():
+    errors = np.r_[np.arange(19.0, 0, -1), np.nan]
+    assert [conformal_quantile(errors, c) for c in (0.9, 0.95, 0.96)] == [18, 19, np.inf]
+
+
+def test_blend_weights_approach_the_inverse_variances():
+    opinions = np.random.default_rng(0).normal(size=(5000, 3)) * [1, 2, 30]
+    weights = blend_weights(opinions, np.zeros(5000), np.arange(5000))
+    np.testing.assert_allclose(weights, [0.8, 0.2, 0], atol=0.04)

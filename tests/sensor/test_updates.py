@@ -1,0 +1,141 @@
+"""`update`, `replay` and `predict` are one state machine, with a bounded memory."""
+
+import copy
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pybiooptim.sensor import soft_sensor, training
+from pybiooptim.sensor.model import CAPACITY
+from tests.sensor.plants import KINDS, TIMED, assert_same, fitted, rmse, stream, unordered
+
+
+def live(model, table, size):
+    answers = []
+    for start in range(0, len(table), size):
+        part = table[start : start + size]
+        answers.append(model.predict(part) if size == 1 else model.replay(part))
+        model.update(part)
+    return pd.concat(answers)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_row_by_row_gives_what_replay_gives(kind):
+    model, _, future = fitted(kind)
+    future = future[:70]
+    future.iloc[10:14, future.columns.get_loc("heat")] = np.nan
+    future.iloc[20:26, future.columns.get_loc("y")] *= 3
+    assert_same(model.replay(future), live(model, future, 1))
+
+
+@pytest.mark.parametrize("kind", ["stream", "unordered"])
+def test_that_holds_while_the_window_moves_and_memory_stays_bounded(kind):
+    model, _, _ = fitted(kind)
+    table = stream(4400, every=2)[400:] if kind == "stream" else unordered(2000, seed=1)
+    replayed, most = model.replay(table), len(table) * 3 // 4
+    first = live(model, table[:most], 1000)
+    size = len(pickle.dumps(model))
+    assert_same(pd.concat([first, live(model, table[most:], 1000)]), replayed, 1e-6)
+    assert CAPACITY <= len(model.memory_.labs) + 200 <= CAPACITY + 500
+    assert len(pickle.dumps(model)) < 1.15 * size
+    # A copy holds no factor, so it solves afresh.
+    assert_same(copy.deepcopy(model).predict(table[-5:]), model.predict(table[-5:]), 1e-9)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_same_rows_twice_change_nothing(kind):
+    model, past, future = fitted(kind)
+    state = pickle.dumps(model.update(future[:30]).memory_)
+    assert model.last_update_.labs_new == future["y"][:30].count()
+    assert pickle.dumps(model.update(pd.concat([past, future[:30]])).memory_) == state
+    assert model.last_update_.labs_new == model.last_update_.rows_new == 0
+    assert model.last_update_.labs_unchanged == past["y"].count() + future["y"][:30].count()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_predict_and_replay_change_nothing(kind):
+    model, _, future = fitted(kind)
+    state, given_rows = pickle.dumps(model), future.copy()
+    model.predict(future)
+    model.replay(future)
+    assert pickle.dumps(model) == state
+    assert_same(future, given_rows, 0)
+
+
+@pytest.mark.parametrize("kind", TIMED)
+@given(seed=st.integers(0, 99))
+def test_late_and_corrected_values_end_as_if_they_had_been_right(kind, seed):
+    (model, _, future), (other, _, _) = fitted(kind), fitted(kind)
+    rows, rng = future[:40], np.random.default_rng(seed)
+    sheet = rows.dropna().drop(columns=["feed", "heat"])
+    model.update(rows.assign(y=np.nan, heat=rows["heat"] + 1))
+    model.update(sheet.assign(y=sheet["y"] + 1).sample(frac=0.5, random_state=rng))
+    model.update(sheet.sample(frac=1, random_state=rng))
+    assert model.last_update_.labs_corrected + model.last_update_.labs_new == len(sheet)
+    model.update(rows.drop(columns="y"))
+    assert_same(model.predict(future[40:50]), other.update(rows).predict(future[40:50]))
+
+
+def test_a_sample_between_readings_takes_the_last_reading():
+    model, past, _ = fitted("stream")
+    model.update(pd.DataFrame({"t": [390.5], "y": [20.0]}))
+    labs = model.memory_.labs
+    assert labs.x[labs.time == 390.5, :2].tolist() == [past.loc[390, ["feed", "heat"]].tolist()]
+
+
+def test_what_cannot_be_learned_is_counted_and_reported(capsys):
+    model, _, _ = fitted("stream")
+    model.update(stream(3000, every=50)[400:]).set_params(verbose=True)
+    before = model.memory_.labs.y
+    model.update(pd.DataFrame({"t": [8, np.nan, 5000], "y": 1.0}))
+    update = model.last_update_
+    assert (update.labs_too_old, update.rows_without_time, update.labs_without_inputs) == (1, 1, 1)
+    assert "1 too old" in capsys.readouterr().out
+    np.testing.assert_array_equal(model.memory_.labs.y, before)
+
+
+def test_an_unordered_sensor_learns_a_new_region():
+    model, _, _ = fitted("unordered")
+    far = unordered(120, seed=3).assign(feed=lambda t: t["feed"] / 2 + 4)
+    far["y"] = 10 + np.sin(2 * far["feed"]) + far["heat"]
+    before = model.predict(far[80:])
+    after = model.update(far[:80]).predict(far[80:])
+    assert rmse(after, far["y"][80:]) < 0.35 * rmse(before, far["y"][80:])
+    assert (before["status"] == "unfamiliar").all()
+    assert (after["status"] == "ok").mean() > 0.9
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_settings_stay_frozen_until_the_next_fit(kind):
+    model, _, future = fitted(kind)
+    before = model.replay(future)
+    model.set_params(lab_delay=0, coverage=0.5, inputs=["heat"])
+    assert_same(model.replay(future), before, 0)
+
+
+def interrupt(*_, **__):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    ("method", "home", "name"),
+    [
+        ("fit", training, "tune_tracker"),
+        ("fit", soft_sensor, "make_scores"),
+        ("update", soft_sensor, "forget"),
+        ("update", training.Tracker, "_extend"),
+    ],
+)
+def test_ctrl_c_leaves_the_sensor_as_it_was(monkeypatch, method, home, name):
+    model, _, future = fitted("stream")
+    before, state = model.replay(future[:50]), pickle.dumps(model)
+    with monkeypatch.context() as patch:
+        patch.setattr(home, name, interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            getattr(model, method)(future)
+    assert pickle.dumps(model) == state
+    assert_same(model.replay(future[:50]), before, 0)
