@@ -84,7 +84,7 @@ def minimize(
         Gets an OptimizeResult with the best so far after each generation. It stops the search by
         raising StopIteration or returning True.
     n_jobs : int, optional
-        joblib workers that evaluate `fun`; None is 1 unless `joblib.parallel_config` says otherwise.
+        joblib workers that evaluate `fun`; None is 1, or as `joblib.parallel_config` says.
         They change the result only by when `target` and `max_time` are checked.
     progress : bool
         Whether to show a progress bar on standard error.

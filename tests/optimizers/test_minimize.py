@@ -1,7 +1,6 @@
 import _thread
 import itertools
-import subprocess
-import sys
+import signal
 import threading
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint, OptimizeResult, rosen
 
 from pybiooptim.optimizers import GA, OPTIMIZERS, PSO, loop, minimize, resolve
+from tests.processes import run_python
 
 BOUNDS = [(-5, 5)] * 2
 
@@ -178,6 +178,22 @@ def test_ctrl_c_stops_a_run_within_a_batch_and_leaves_the_optimiser_usable(backe
     assert minimize(sphere, BOUNDS, optimizer, max_evals=300, rng=0).fun == before.fun
 
 
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
+@pytest.mark.parametrize("method", OPTIMIZERS)
+def test_a_signal_inside_any_kernel_arrives_as_ctrl_c(backend, method):
+    optimizer = resolve(method).set_params(population_size=300)
+    minimize(sphere, BOUNDS, optimizer, max_evals=1000, batched=True)
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        for _ in range(25):
+            with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0.002)
+                minimize(sphere, BOUNDS, optimizer, max_evals=10**7, batched=True)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+
+
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [
@@ -225,4 +241,4 @@ def test_minimize_does_not_load_scikit_learn_or_pandas():
         "import sys, pybiooptim; pybiooptim.minimize(sum, [(0, 1)], max_evals=99);"
         "print({'sklearn', 'pandas'} & set(sys.modules))"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+    assert run_python(script).stdout.strip() == "set()"

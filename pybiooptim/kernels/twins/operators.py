@@ -3,6 +3,7 @@
 Individuals are rows. `box` has two rows, the lower and the upper bounds, and every new point is
 clipped to it. A score is a pair, compared by its constraint violation and then by its value.
 `key` fixes the random numbers: a draw is a hash of the key, a stream and an index.
+No compiled function returns a tuple with arrays, since Numba turns a Ctrl-C there into SystemError.
 """
 
 import numpy as np
@@ -178,8 +179,8 @@ def hypermutate(
     _require_rows(parents, len(population))
     clones, first, second = np.empty((len(parents), size)), _stream(key, 0), _stream(key, 1)
     for gene, (i, j) in enumerate(np.ndindex(clones.shape)):
-        noise = sizes[i] * units[j] * _normals(first, second, gene)[0]
-        clones[i, j] = _clip(float(population[parents[i], j]) + noise, box[0, j], box[1, j])
+        noise = float(sizes[i] * units[j]) * _normals(first, second, gene)[0]
+        clones[i, j] = _clip(population[parents[i], j] + noise, box[0, j], box[1, j])
     return clones
 
 
@@ -244,20 +245,24 @@ def move_swarm(
             velocities[i, j] = speed if positions[i, j] == x + speed else 0.0
 
 
-@jit
 def score(values: Floats, violations: Floats) -> tuple[Floats, int, float, float]:
     """The scores, then the best one's index, violation and value. `violations` may be empty.
 
     A value of NaN or +inf scores worse than any violation.
     """
+    scores = np.empty((len(values), 2))
+    best = _fill_scores(values, violations, scores)
+    return scores, best, scores.item(best, 0), scores.item(best, 1)
+
+
+@jit
+def _fill_scores(values: Floats, violations: Floats, scores: Floats) -> int:
     _require(len(values) > 0 and len(violations) in (0, len(values)))
-    scores = np.full((len(values), 2), np.inf)
     for i in range(len(values)):
-        violation = violations[i] if len(violations) else 0.0
-        if values[i] < np.inf:
-            scores[i, 0], scores[i, 1] = violation if violation < np.inf else np.inf, values[i]
-    best = _best_of(scores)
-    return scores, best, scores[best, 0], scores[best, 1]
+        violation, usable = violations[i] if len(violations) else 0.0, values[i] < np.inf
+        scores[i, 0] = violation if usable and violation < np.inf else np.inf
+        scores[i, 1] = values[i] if usable else np.inf
+    return _best_of(scores)
 
 
 @jit
@@ -277,7 +282,6 @@ def replace(
     return _best_of(scores)
 
 
-@jit
 def survivors(
     points: Floats, scores: Floats, elite: int, new: Floats, new_scores: Floats
 ) -> tuple[Floats, Floats]:
@@ -286,8 +290,7 @@ def survivors(
     Those old ones must be in order. A new point wins a tie, so that a population can cross a flat.
     """
     _require(scores.shape == (len(points), 2) and new_scores.shape == (len(new), 2))
-    _require(new.shape[1] == points.shape[1] and 0 <= elite <= len(points) <= elite + len(new))
+    _require(new.shape[1:] == points.shape[1:] and 0 <= elite <= len(points) <= elite + len(new))
     pool = np.concatenate((new_scores, scores[:elite]))
-    order = np.argsort(pool[:, 1], kind="mergesort")
-    order = order[np.argsort(pool[order, 0], kind="mergesort")][: len(points)]
-    return np.concatenate((new, points[:elite]))[order], pool[order]
+    order = np.lexsort((pool[:, 1], pool[:, 0]))[: len(points)]
+    return np.concatenate((new, points[:elite])).take(order, axis=0), pool.take(order, axis=0)
