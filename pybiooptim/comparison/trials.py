@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from inspect import signature
 from time import perf_counter
 from typing import Any
 
@@ -75,7 +76,9 @@ def _estimator(model: Any) -> Any:
     if isinstance(model, str):
         return preset(model)
     methods = ("fit", "predict", "get_params")
-    if isinstance(model, type) or not all(hasattr(model, method) for method in methods):
+    is_estimator = not isinstance(model, type) and all(hasattr(model, m) for m in methods)
+    # A SoftSensor has those methods too, but its fit takes a table alone.
+    if not is_estimator or list(signature(model.fit).parameters) == ["table"]:
         refuse("model", model, "a preset's name or an instance of a scikit-learn regressor")
     return model
 
@@ -116,14 +119,23 @@ def run_trial(model: Any, draw: Draw) -> Trial:
         predictions = np.full(len(test), np.nan)
     while isinstance(model, Pipeline):
         model = model[-1]
-    # scikit-learn's networks have a loss_curve_ too, but of another quantity.
-    source = model if hasattr(model, "loss_passes_") and not failure else None
-    curves = {
-        name: np.asarray(getattr(source, f"{name}_", ()), dtype=float)
-        for name in ("search_curve", "search_passes", "loss_curve", "loss_passes")
-    }
+    curves = _training_curves(None if failure else model)
     iterations, passes = (_count(getattr(model, name, None)) for name in ("n_iter_", "n_passes_"))
     return Trial(predictions, seconds, failure, curves, iterations, passes)
+
+
+def _training_curves(model: Any) -> dict[str, Floats]:
+    # Only curves of the training MSE: scikit-learn's loss_curve_ is another quantity, and so is
+    # the search_curve_ of a model that searches its settings instead of its weights.
+    sources = {
+        "search": model if hasattr(model, "search") else None,
+        "loss": model if hasattr(model, "loss_passes_") else None,
+    }
+    return {
+        f"{stage}_{kind}": np.asarray(getattr(source, f"{stage}_{kind}_", ()), dtype=float)
+        for stage, source in sources.items()
+        for kind in ("curve", "passes")
+    }
 
 
 def seeded(model: Any, seed: int) -> Any:

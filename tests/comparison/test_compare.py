@@ -128,6 +128,22 @@ def test_incomplete_rows_are_counted_and_names_are_forgiving():
     assert str(pickle.loads(pickle.dumps(result))) == str(result)
 
 
+def test_curves_and_counts_include_the_search():
+    result = run(["bp", "ga-bp", Ridge()], seeds=2)
+    evaluations = 40 * (1 + 30)
+    assert (
+        list(result.values("ga-bp", "passes") - result.values("bp", "passes")) == [evaluations] * 2
+    )
+    passes, errors = result.trials["ga-bp"][0].progress
+    assert (passes[0], len(errors)) == (40, 31 + 1001)
+    assert [text.get_text() for text in result.plot().axes[1].get_legend().texts] == ["bp", "ga-bp"]
+
+
+def test_a_tuning_loss_is_not_shown_as_training_error():
+    (trial,) = run(pbo.LSSVMRegressor(), seeds=1).trials["LSSVMRegressor"]
+    assert trial.progress[0].tolist() == [trial.passes]
+
+
 def test_progress_is_shown_only_on_request(capsys):
     run()
     assert capsys.readouterr() == ("", "")
@@ -140,6 +156,8 @@ def test_progress_is_shown_only_on_request(capsys):
     [
         ({"models": []}, "empty"),
         ({"models": [Ridge]}, "an instance"),
+        ({"models": ["gabp"]}, "'ga-bp'"),
+        ({"models": [pbo.SoftSensor(target="biogas", inputs=["ph"])]}, "an instance"),
         ({"models": [Ridge(alpha=-1)]}, "No model could be fitted.*alpha"),
         ({"table": np.zeros((9, 2))}, "DataFrame"),
         ({"target": "biogaz"}, "Did you mean 'biogas'"),
