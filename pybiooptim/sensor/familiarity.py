@@ -10,6 +10,7 @@ from pybiooptim.sensor.scaling import input_scale
 _ROWS_AT_ONCE = 1024
 # An input may pass the range of the lab rows by this share of it.
 _MARGIN = 0.25
+_LEAST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,16 @@ class Familiarity:
         return squares
 
 
-def fit_familiarity(lab_x: Floats) -> Familiarity:
-    """The radius is somewhat more than nearly every lab row needs to reach another."""
+def fit_familiarity(lab_x: Floats, effects: Floats) -> Familiarity:
+    """The radius is somewhat more than nearly every lab row needs to reach another.
+
+    Inputs count by their `effects` on the prediction: the jitter of a controlled temperature
+    would otherwise hide a real hole.
+    """
     scale = input_scale(lab_x, 0.0)
-    squares = Familiarity(scale.offset, scale.gain, 0.0).squared_distances(lab_x, lab_x)
+    gain = scale.gain * (np.maximum(effects / effects.max(), _LEAST_SHARE) if effects.any() else 1)
+    squares = Familiarity(scale.offset, gain, 0.0).squared_distances(lab_x, lab_x)
     # A row is no neighbour of itself, and nor is its replicate.
     nearest = np.where(squares > 1e-9, squares, np.inf).min(axis=1)
     usual = np.sqrt(np.quantile(nearest, 0.95)) if np.isfinite(nearest).all() else 0.0
-    return Familiarity(scale.offset, scale.gain, max(1.5 * float(usual), 0.25))
+    return Familiarity(scale.offset, gain, max(1.3 * float(usual), 0.25))

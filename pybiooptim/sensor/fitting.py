@@ -66,16 +66,17 @@ def fit(
     gap = np.nan_to_num(typical_gap(sampled), nan=np.inf)
     longest = np.fmax(3 * gap, 1.5 * typical_gap(sampled, 0.95))
     recent = RECENT_ERRORS if plan.forward else CAPACITY - STRIDE
+    effects = _missing_effects(model, labs)
     settings = Settings(
         layout,
         clock,
         model,
-        fit_familiarity(labs.x[-(CAPACITY - STRIDE) :, : len(plan.names)]),
+        fit_familiarity(labs.x[-(CAPACITY - STRIDE) :, : len(plan.names)], effects),
         spread,
         coverage,
         conformal_quantile(errors, coverage),
         recent=min(max(recent, 4 * errors_needed(coverage)), CAPACITY - STRIDE),
-        missing_effects=_missing_effects(model, labs),
+        missing_effects=effects,
         stale_after=float(delay + longest) if plan.timed else np.inf,
         rows_kept=int(np.clip(50 * len(rows) / len(labs) + 3 * delay / clock.step, 2000, 50_000)),
         labs_fitted=len(labs),

@@ -82,10 +82,7 @@ def answer(settings: Settings, memory: Memory, query: Query) -> Answer:
     width = np.where(fitted, settings.quantile, settings.quantiles(memory, known)) * spread
     value, lower, upper = settings.bounded(value, width, query.unknown)
 
-    age = np.full(len(query), np.nan)
-    if settings.layout.timed:
-        last = settings.clock.last_due(memory.labs, query)
-        age = np.where(last >= 0, query.time - memory.labs.time[last], np.nan)
+    age = settings.lab_age(memory, query)
     conditions = [
         query.missing.any(axis=1),
         _unfamiliar(settings, memory, query, known, fitted),

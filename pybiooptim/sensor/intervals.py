@@ -27,6 +27,7 @@ class Spread:
 
     weights: Floats
     base: float
+    unaided: float = 1.0  # how much larger errors are in a batch with no recent lab value
 
     def apply(self, estimate: Estimate) -> Floats:
         return np.sqrt(_squares(estimate, self.base) @ self.weights)

@@ -68,7 +68,7 @@ def make_request(
             raise ValueError(
                 f"In the data, {', '.join(map(repr, moving))} moved with {named[0]!r}, and records "
                 f"cannot show which caused which. Name the inputs that {named[0]!r} itself "
-                f"changes, as in follows=[{moving[0]!r}], or give follows=[] to hold all fixed."
+                "changes in follows=[...], or give follows=[] to hold them all fixed."
             )
     return Request(source, followers, float(within[0]), float(within[1]), float(least), float(most))
 

@@ -50,7 +50,18 @@ class Settings:
         estimate = self.model.estimate(
             memory.labs, memory.forgotten, rows, known, self.clock.fitted(rows)
         )
-        return estimate.value, self.expected_spread(estimate, unknown), known
+        spread = self.expected_spread(estimate, unknown)
+        if self.spread.unaided > 1:
+            aided = self.lab_age(memory, rows) <= self.stale_after
+            spread = np.where(aided, spread, self.spread.unaided * spread)
+        return estimate.value, spread, known
+
+    def lab_age(self, memory: Memory, rows: Records) -> Floats:
+        """The time since the newest usable sample of each row's batch was taken, or NaN."""
+        if not self.layout.timed:
+            return np.full(len(rows), np.nan)
+        last = self.clock.last_due(memory.labs, rows)
+        return np.where(last >= 0, rows.time - memory.labs.time[last], np.nan)
 
     def expected_spread(self, estimate: Estimate, unknown: Booleans) -> Floats:
         guessed = np.where(unknown, self.missing_effects**2, 0.0).sum(axis=1)

@@ -183,16 +183,18 @@ def _test(plan: Plan, trial: Trial, weights: Floats, chosen: Booleans) -> tuple[
 def calibrate(plan: Plan, held: HeldOut) -> tuple[Spread, Floats]:
     """The spread, and each held-out error in units of it.
 
-    A new batch may come with lab values or without, so the harder case sets the quantile.
+    A new batch may come with lab values or without, so both cases are calibrated.
     """
-    cases = [Estimate(*held.x.T), Estimate(*held.unaided.T)]
     in_turn = np.where((held.place % 2 == 1)[:, None], held.unaided, held.x)
     spread = fit_spread(Estimate(*in_turn.T), held.y)
-    errors = max(
-        ((held.y - case.value) / spread.apply(case) for case in cases),
-        key=lambda each: np.quantile(np.abs(each), 0.9),
-    )
-    return spread, np.abs(errors) * (_few_batches(errors, held.batch) if plan.by_batch else 1.0)
+
+    def scaled_errors(estimate: Estimate) -> Floats:
+        errors = (held.y - estimate.value) / spread.apply(estimate)
+        return np.abs(errors) * (_few_batches(errors, held.batch) if plan.by_batch else 1.0)
+
+    errors, unaided = scaled_errors(held.estimate), scaled_errors(Estimate(*held.unaided.T))
+    usual, without = np.quantile([errors, unaided], 0.9, axis=1)
+    return replace(spread, unaided=max(float(without / usual), 1.0) if usual else 1.0), errors
 
 
 def _few_batches(errors: Floats, batch: Integers) -> float:

@@ -1,0 +1,106 @@
+"""The sensor's speed, its memory on a year of minute data, and a very long run. All simulated."""
+
+import copy
+import pickle
+import resource
+import sys
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
+
+import pybiooptim as pbo
+from benchmarks.sensor_tasks import error
+
+
+def plant(rows, inputs, lab_every):
+    """Minute readings; the target follows three of them, one after a lag, and drifts."""
+    rng = np.random.default_rng(0)
+    x = lfilter([0.44], [1, -0.9], rng.normal(size=(inputs, rows)))
+    drift = 0.3 * np.sin(np.arange(rows) / (40 * lab_every))
+    truth = 20 + np.sin(2 * x[0]) + np.roll(x[1], 3) + 0.3 * x[2] ** 2 + drift
+    truth += 0.1 * rng.normal(size=rows)
+    names = [f"x{k}" for k in range(inputs)]
+    table = pd.DataFrame(x.T, columns=names)
+    table["date"] = pd.date_range("2025-01-01", periods=rows, freq="min")
+    table["y"] = np.where(np.arange(rows) % lab_every == 0, truth, np.nan)
+    return table, names, truth
+
+
+@pytest.mark.parametrize("time", ["date", None])
+@pytest.mark.parametrize("inputs", [5, 20])
+def test_fit_against_a_gaussian_process(race, inputs, time):
+    table, names, truth = plant(6000, inputs, lab_every=5)
+    past, future = table[:5000], table[5000:]
+    labs = past.dropna()
+
+    def process():
+        kernel = ConstantKernel() * RBF(np.ones(inputs)) + WhiteKernel()
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return GaussianProcessRegressor(kernel, normalize_y=True).fit(labs[names], labs["y"])
+
+    outcome = race(
+        f"sensor fit, 1,000 lab values, {inputs} inputs, {'timed' if time else 'unordered'}",
+        lambda: pbo.SoftSensor("y", names, time=time, verbose=False).fit(past),
+        {"scikit-learn GP": process},
+        floor=1,
+        warm_up=False,
+    )
+    ours = outcome.results["ours"].replay(future)["prediction"]
+    theirs = outcome.results["scikit-learn GP"].predict(future[names])
+    assert error(truth[5000:], ours) <= 1.1 * error(truth[5000:], theirs)
+
+
+def test_one_row_updates(benchmark):
+    table, names, _ = plant(10_000, 10, lab_every=5)
+    sensor = pbo.SoftSensor("y", names, time="date", verbose=False).fit(table[:5000])
+    rows = (table[row : row + 1] for row in range(5000, 10_000))
+    benchmark.pedantic(lambda: sensor.update(next(rows)), rounds=500)
+    assert sensor.last_update_.rows_new == 1
+
+
+def fit_and_replay_a_year():
+    table, names, truth = plant(525_600, 20, lab_every=526)
+    sensor = pbo.SoftSensor("y", names, time="date", lab_delay="8h", verbose=False).fit(table)
+    answer = sensor.replay(table)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    late = slice(300_000, None)
+    return peak * (1 if sys.platform == "darwin" else 1024), error(
+        truth[late], answer.prediction[late]
+    )
+
+
+def test_a_year_of_minute_data_needs_under_2_gb(capsys):
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as fresh:
+        peak, late_error = fresh.submit(fit_and_replay_a_year).result()
+    with capsys.disabled():
+        print(f"\npeak memory {peak / 1e9:.2f} GB, error {late_error:.3f}")
+    assert peak < 2e9
+    assert late_error < 0.3
+
+
+def test_100_000_updates_neither_grow_nor_drift(capsys):
+    table, names, _ = plant(102_100, 3, lab_every=40)
+    sensor = pbo.SoftSensor("y", names, time="date", lab_delay="1h", verbose=False)
+    at_once, sizes = copy.deepcopy(sensor.fit(table[:2000])), []
+    for row in range(2000, 102_000):
+        sensor.update(table[row : row + 1])
+        if row % 1000 == 0:
+            sizes.append(len(pickle.dumps(sensor)))
+    # The other sensor takes all the rows in one update, and solves once.
+    ours, fresh = (
+        s.predict(table[102_000:]) for s in (sensor, at_once.update(table[2000:102_000]))
+    )
+    gap = (ours.iloc[:, :3] - fresh.iloc[:, :3]).abs().max(axis=None)
+    with capsys.disabled():
+        print(f"\nlargest state {max(sizes):,} bytes, largest gap to a fresh solve {gap:.1e}")
+    assert gap < 1e-6
+    # The window of lab values is full after 56,000 rows, and then moves every 8,000.
+    assert max(sizes[70:]) <= 1.01 * max(sizes[:70])
