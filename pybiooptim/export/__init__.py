@@ -4,6 +4,7 @@ import json
 import os
 from typing import Any
 
+import numpy as np
 from onnx import ModelProto, TensorProto, helper, shape_inference
 from sklearn.utils.validation import check_is_fitted
 
@@ -41,7 +42,7 @@ def _trace(model: Any, x: Traced) -> tuple[dict[str, Traced], list[Any]]:
     return {"prediction": prediction}, list(getattr(model, "feature_names_in_", numbered))
 
 
-def _trace_sensor(sensor: Any, x: Traced) -> tuple[dict[str, Traced], list[Any]]:
+def _trace_sensor(sensor: Any, x: Any) -> tuple[dict[str, Traced], list[Any]]:
     check_is_fitted(sensor)
     if sensor.layout_.timed:
         raise ValueError(
@@ -50,6 +51,8 @@ def _trace_sensor(sensor: Any, x: Traced) -> tuple[dict[str, Traced], list[Any]]
             "calls, which an ONNX graph lacks. Run it with `pybiooptim update`, or fit one "
             "without a time column."
         )
+    # As in a table, infinity is no reading.
+    x = np.where(np.abs(x) < np.inf, x, np.nan)
     outputs = zip(("prediction", "lower", "upper"), sensor.formula(x, run), strict=True)
     return dict(outputs), sensor.layout_.inputs
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
 from pybiooptim._types import Floats
 from pybiooptim.regressors.covariance import KINDS, Covariance, Expansion
@@ -10,6 +11,7 @@ from pybiooptim.regressors.lssvm import LSSVMRegressor
 from pybiooptim.regressors.network import ACTIVATIONS
 from pybiooptim.regressors.network_regressor import DenseRegressor
 from pybiooptim.regressors.rbf import RBFRegressor
+from pybiooptim.sensor.forest import Forest
 
 _ACTIVATIONS: dict[str, Any] = {
     "identity": lambda z: z,
@@ -27,6 +29,8 @@ def run(model: Any, x: Any, support: Floats | None = None) -> Any:
         points = (x[:, model.columns] - model.offset) * model.gain
         kernel = _kernel(model.support, model.terms, model.amplitudes, points)
         return kernel @ model.coefficients.T + model.intercepts
+    if isinstance(model, Forest):
+        return x @ model.slopes + _trees(model, x)
     # The exact class, since a subclass may predict something else.
     if type(model).__module__.startswith("pybiooptim.regressors."):
         y = run(model.expansion_, x) if isinstance(model, LSSVMRegressor) else _networks(model, x)
@@ -54,6 +58,21 @@ def _layers(model: DenseRegressor, member: int, x: Any) -> Any:
     for coefs, intercepts in inner:
         x = hidden(x @ coefs[member] + intercepts[member])
     return output(x @ last[0][member] + last[1][member])
+
+
+def _trees(forest: Forest, x: Any) -> Any:
+    """The trees' mean, by walking all at once. ONNX's own tree operator gives float32."""
+    graph = x.graph
+    tables = (forest.feature, *forest.children.T)
+    feature, left, right = (graph.constant(table, np.int64) for table in tables)
+    threshold = graph.constant(forest.threshold)
+    starts = np.zeros_like(x[:, [0]]) + forest.roots
+    nodes = graph.node("Cast", starts, to=TensorProto.INT64)
+    for _ in range(forest.depth):
+        cells = graph.node("GatherElements", x, graph.node("Gather", feature, nodes), axis=1)
+        above = cells > graph.node("Gather", threshold, nodes)
+        nodes = np.where(above, *(graph.node("Gather", side, nodes) for side in (right, left)))
+    return graph.node("Gather", forest.value, nodes).sum(axis=1) / len(forest.roots)
 
 
 def _kernel(support: Floats, terms: Any, amplitudes: Floats, points: Any) -> Any:

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 _MODELS = {
+    "sensor": "sensor.soft_sensor.SoftSensor",
     "bp": "regressors.bp.BPRegressor",
     "hit-rate-search": "regressors.hit_rate_search.HitRateSearch",
     "ls-svm": "regressors.lssvm.LSSVMRegressor",
@@ -22,6 +23,26 @@ _PARTS = {
     "covariance": "regressors.covariance.Covariance",
     "term": "regressors.covariance.Term",
     "expansion": "regressors.covariance.Expansion",
+    "sensor/settings": "sensor.state.Settings",
+    "sensor/memory": "sensor.state.Memory",
+    "sensor/layout": "sensor.layout.Layout",
+    "sensor/clock": "sensor.clock.Clock",
+    "sensor/model": "sensor.model.Model",
+    "sensor/history": "sensor.history.History",
+    "sensor/tracker": "sensor.tracker.Tracker",
+    "sensor/design": "sensor.tracker.Design",
+    "sensor/input-scale": "sensor.scaling.InputScale",
+    "sensor/target-scale": "sensor.scaling.TargetScale",
+    "sensor/blend": "sensor.members.Blend",
+    "sensor/scaled": "sensor.members.Scaled",
+    "sensor/stand-in": "sensor.members.StandIn",
+    "sensor/forest": "sensor.forest.Forest",
+    "sensor/familiarity": "sensor.familiarity.Familiarity",
+    "sensor/spread": "sensor.intervals.Spread",
+    "sensor/records": "sensor.records.Records",
+    "sensor/labs": "sensor.records.Labs",
+    "sensor/held-out": "sensor.validation.HeldOut",
+    "sensor/update": "sensor.learning.Update",
 }
 CLASSES = _MODELS | _PARTS
 _NAMES = {f"pybiooptim.{home}": name for name, home in CLASSES.items()}

@@ -24,8 +24,35 @@ def _searched(optimizer):
     return _regressor(pbo.BPRegressor(2, search=search, n_restarts=2, max_iter=5, random_state=0))
 
 
+def _sensor(record, table, time=None, batch=None, **settings):
+    """A sensor that has been fitted and then updated, and the last four rows."""
+    inputs = record.inputs[:3]
+    table = table[[*filter(None, [time, batch]), *inputs, record.target]]
+    sensor = pbo.SoftSensor(record.target, inputs, time, batch, coverage=0.8, verbose=False)
+    return sensor.set_params(**settings).fit(table[:-10]).update(table[-10:-4]), table[-4:]
+
+
+def _timed_sensor():
+    record = pbo.datasets.simulate_plant_record(days=12)
+    return _sensor(record, record.table, record.time, lab_delay=record.lab_delay)
+
+
+def _untimed_sensor():
+    record = pbo.datasets.simulate_ditch()
+    return _sensor(record, record.table[:34])
+
+
+def _batch_sensor():
+    record = pbo.datasets.simulate_fermenter()
+    table = record.table.groupby(record.batch).head(12)[:36]
+    return _sensor(record, table, record.time, record.batch, model="ls-svm")
+
+
 # Each gives a fitted model and new rows for it.
 KINDS = {
+    "timed-sensor": _timed_sensor,
+    "untimed-sensor": _untimed_sensor,
+    "batch-sensor": _batch_sensor,
     "bp-bayes": lambda: _regressor(
         pbo.BPRegressor((3, 2), solver="bayes", n_restarts=2, max_iter=5, random_state=0)
     ),

@@ -133,3 +133,12 @@ def test_foreign_objects_are_refused_before_anything_is_written(tmp_path, model,
     with pytest.raises(ValueError, match=message):
         pbo.save(model, tmp_path / "model.pbo")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_sensor_on_a_foreign_estimator_is_refused_and_the_old_file_stays(tmp_path):
+    X, y = rows()
+    sensor = pbo.SoftSensor(y.name, X.columns, model=Ridge(), verbose=False).fit(X.join(y))
+    (tmp_path / "model.pbo").write_text("old")
+    with pytest.raises(ValueError, match=r"SoftSensor\.model is a sklearn\..*Ridge"):
+        sensor.save(tmp_path / "model.pbo")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
