@@ -1,0 +1,71 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+import typer
+
+from pybiooptim.cli import fitting, model_files, running, studying
+from pybiooptim.cli.messages import say, worded
+from pybiooptim.cli.options import spread_lists
+
+_COMMANDS = (
+    fitting.demo,
+    studying.inspect,
+    fitting.fit,
+    studying.compare,
+    running.predict,
+    running.update,
+    running.recommend,
+    model_files.export,
+    model_files.info,
+)
+
+app = typer.Typer(
+    help="Soft sensors: infer a slow lab value from a plant's online readings.\n\n"
+    "Example: pybiooptim demo",
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for _command in _COMMANDS:
+    app.command()(_command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return the exit status."""
+    given = spread_lists(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected on Windows, it would have a code page that lacks most column names.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+        try:
+            return _run(given or ["--help"])
+        except BrokenPipeError:
+            pass  # the reader has seen enough
+        except (ValueError, OSError, MemoryError) as error:
+            say(f"Error: {worded(error)}")
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 1
+
+
+def _run(arguments: list[str]) -> int:
+    command = typer.main.get_command(app)
+    try:
+        status = command.main(arguments, "pybiooptim", standalone_mode=False)
+    except Exception as error:
+        # Typer's usage errors have no public class that all its versions share.
+        if not hasattr(error, "format_message"):
+            raise
+        say(f"Error: {error.format_message()} See --help.")
+        return 2
+    sys.stdout.flush()
+    return status or 0

@@ -1,0 +1,146 @@
+"""The commands that make a sensor."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import pybiooptim as pbo
+from pybiooptim.cli import options, output
+from pybiooptim.cli.messages import say, tell, working
+from pybiooptim.cli.sources import Source
+
+_DEMO_DAYS = 100
+_DEMO_FILES = ("readings", "lab", "new-readings", "new-lab")
+
+
+@options.reads_tables("lab", "instrument")
+def fit(
+    source: Source,
+    data: options.Data,
+    target: options.Target,
+    inputs: options.Inputs,
+    out: Annotated[Path, Option(metavar="FILE", help="The model file to write.")],
+    report: options.Report = None,
+    time: options.Time = None,
+    batch: options.Batch = None,
+    one_record: options.OneRecord = False,
+    lab_delay: Annotated[
+        str, Option(metavar="SPAN", help="From sample to result: 8h, or a number if time is one.")
+    ] = "0",
+    model: Annotated[
+        str, Option(metavar="NAME", help="auto, or a preset: `pybiooptim info` lists them.")
+    ] = "auto",
+    adapt: Annotated[bool, Option(help="Add input history and lab correction.")] = True,
+    coverage: Annotated[
+        float, Option(metavar="SHARE", help="Of lab values that the intervals should hold.")
+    ] = 0.9,
+    seed: Annotated[int, Option(metavar="N", min=0, help="For the random choices.")] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Build a sensor, and score it on held-out lab values.
+
+    \b
+    Example:
+      pybiooptim fit readings.csv --lab lab.xlsx --time date --lab-delay 8h \\
+        --target out_cod --inputs flow,in_cod,oxygen --out cod.pbo --report cod.html
+    """
+    from pybiooptim.storage import locked
+
+    output.check_outputs([out, report], source.files(data))
+    with working("Fitting"):
+        table, batch = source.read(data, time, batch, one_record)
+        columns = options.names(inputs, table.columns)
+        sensor = pbo.SoftSensor(
+            target,
+            columns,
+            time,
+            batch,
+            lab_delay,
+            model,
+            coverage,
+            seed,
+            adapt=adapt,
+            verbose=False,
+        ).fit(table)
+    # An update that is under way would otherwise write the old sensor back.
+    with locked(out) if out.exists() else nullcontext():
+        sensor.save(out)
+    _write_report(sensor, report)
+    tell(sensor.notes_)
+    if as_json:
+        output.print_json({**sensor.scores_, "notes": sensor.notes_})
+    else:
+        print(sensor.summary())
+
+
+def demo(
+    out: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Write the simulated readings and lab sheets.")
+    ] = None,
+    report: options.Report = None,
+    figure: options.Figure = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fit and run a sensor on a simulated sewage plant.
+
+    \b
+    Example:
+      pybiooptim demo --report demo.html
+    """
+    output.check_figure(figure)
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+    files = [out / f"simulated-{name}.csv" for name in _DEMO_FILES] if out else []
+    output.check_outputs([*files, report, figure], [])
+    with working("Fitting"):
+        plant = pbo.datasets.simulate_plant_record()
+        days = (plant.table[plant.time] - plant.table[plant.time].min()).dt.days
+        past, later = plant.table[days < _DEMO_DAYS], plant.table[days >= _DEMO_DAYS]
+        past.attrs["notes"] = ["The data are simulated: no real plant was measured."]
+        sensor = pbo.SoftSensor(
+            plant.target, plant.inputs, plant.time, lab_delay=plant.lab_delay, verbose=False
+        ).fit(past)
+        live = later[[plant.time, plant.target]].join(sensor.replay(later))
+    sheets = [*_sheets(plant, past), *_sheets(plant, plant.table[days == _DEMO_DAYS])]
+    for path, sheet in zip(files, sheets, strict=False):
+        output.write_table(sheet, path)
+        say(f"Wrote {path}")
+    _write_report(sensor, report)
+    if figure:
+        from pybiooptim.report.figures import predictions_figure
+
+        rows = live.rename(columns={plant.time: "time", plant.target: "measured"})
+        output.write_figure(predictions_figure(rows, "simulated effluent COD, mg/L"), figure)
+    if as_json:
+        output.print_json({"simulated": True, **sensor.scores_, "rows": live})
+    else:
+        print(_demo_text(sensor, live))
+
+
+def _sheets(plant: Any, table: Any) -> list[Any]:
+    lab = table[[plant.time, plant.target]].dropna().rename(columns={plant.time: "sampled"})
+    return [table[[plant.time, *plant.inputs]], lab]
+
+
+def _demo_text(sensor: Any, live: Any) -> str:
+    sampled = live.dropna(subset=sensor.target)
+    measured = sampled[sensor.target]
+    error = ((sampled["prediction"] - measured) ** 2).mean() ** 0.5
+    inside = measured.between(sampled["lower"], sampled["upper"]).sum()
+    return (
+        "This demo uses a simulated sewage plant: no real plant was measured. It logs readings\n"
+        "every two hours. Its lab measures the effluent's COD twice a day, eight hours late.\n\n"
+        f"{sensor.summary()}\n\n"
+        f"Run live on the next 20 days, its RMSE was {error:.4g}, and {inside} of {len(measured)} "
+        f"lab values fell in its intervals:\n\n{output.as_text(live.tail(6))}\n\n"
+        "To build one from your own files, see: pybiooptim fit --help"
+    )
+
+
+def _write_report(sensor: Any, path: Path | None) -> None:
+    if path:
+        from pybiooptim.report import write_report
+
+        write_report(sensor, path)

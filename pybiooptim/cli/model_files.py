@@ -1,0 +1,76 @@
+"""The commands that describe and convert model files."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import pybiooptim as pbo
+from pybiooptim.cli import options, output
+
+
+def export(
+    model: options.ModelFile,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="By default the model's name, ending in .onnx.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a model without a time column as float64 ONNX.
+
+    \b
+    Example:
+      pybiooptim export jar.pbo --out jar.onnx
+    """
+    loaded = pbo.load(model)
+    out = out or model.with_suffix(".onnx")
+    output.check_outputs([out], [model])
+    pbo.export_onnx(loaded, out)
+    _show({"file": str(out), "inputs": _inputs(loaded)}, as_json)
+
+
+def info(
+    model: Annotated[Path | None, Argument(metavar="MODEL", help="A model file.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Describe a model file or, without one, this installation.
+
+    \b
+    Example:
+      pybiooptim info cod.pbo
+    """
+    if model is None:
+        backend = vars(pbo.backend()).copy()
+        named = {"version": pbo.__version__, "backend": backend.pop("name")}
+        _show({**named, **backend, "presets": list(pbo.PRESETS)}, as_json)
+        return
+    loaded = pbo.load(model)
+    facts = {"kind": type(loaded).__name__, "inputs": _inputs(loaded)}
+    if not hasattr(loaded, "layout_"):
+        _show(facts | loaded.get_params(deep=False), as_json)
+        return
+    facts |= {name: getattr(loaded.layout_, name) for name in ("target", "time", "batch")}
+    facts |= {name: getattr(loaded, name) for name in ("lab_delay", "model", "coverage")}
+    last = loaded.last_update_
+    if as_json:
+        more = {"scores": loaded.scores_, "notes": loaded.notes_}
+        output.print_json(facts | more | {"last_update": last and vars(last)})
+        return
+    _show(facts | {"last_update": last}, as_json=False)
+    print("", loaded.summary(), *(f"Note: {note}" for note in loaded.notes_), sep="\n")
+
+
+def _inputs(model: Any) -> list[Any] | None:
+    if hasattr(model, "layout_"):
+        return model.layout_.inputs
+    return list(getattr(model, "feature_names_in_", ())) or None
+
+
+def _show(facts: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        output.print_json(facts)
+        return
+    for name, value in facts.items():
+        if value is not None:
+            text = ", ".join(map(str, value)) if isinstance(value, list) else value
+            print(f"{name.replace('_', ' ')}: {text}")

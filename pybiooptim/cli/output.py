@@ -1,0 +1,90 @@
+"""Results, on standard output or in files."""
+
+import json
+import math
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
+    """Before any work, refuse an output that cannot be written or would replace another file."""
+    from pybiooptim.storage.atomic import check_writable
+
+    taken = {_identity(path): f"the input {path}" for path in inputs}
+    for path in filter(None, outputs):
+        if _identity(path) in taken:
+            raise ValueError(f"{path} would replace {taken[_identity(path)]}. Name another file.")
+        taken[_identity(path)] = f"the other output, {path}"
+        check_writable(path)
+
+
+def _identity(path: Path) -> Any:
+    """Equal for two names of one file, through links or differences in case."""
+    real = os.path.realpath(path.expanduser())
+    if not os.path.isfile(real):
+        return real
+    status = os.stat(real)
+    return (status.st_dev, status.st_ino) if status.st_ino else real
+
+
+def check_figure(path: Path | None) -> None:
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise ValueError(f"The figure {path} must end in .png, .svg or .pdf.")
+
+
+def write_figure(figure: Any, path: Path) -> None:
+    from pybiooptim.storage.atomic import replacing
+
+    with replacing(path) as stream:
+        figure.savefig(stream, format=path.suffix[1:].lower(), dpi=120)
+
+
+def write_table(table: Any, out: Path | None, as_json: bool = False, **more: Any) -> None:
+    """CSV in `out` or on standard output. As JSON, the rows go under "rows", beside `more`."""
+    from pybiooptim.storage.atomic import replacing
+    from pybiooptim.tables import write_csv
+
+    if out:
+        with replacing(out) as stream:
+            write_csv(table, stream)
+    if as_json:
+        print_json({"rows": table, **more})
+    elif not out:
+        write_csv(table, sys.stdout)
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(_plain(result), ensure_ascii=False, allow_nan=False))
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN, infinity or dates. The first two become null, and dates ISO 8601 text."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if hasattr(value, "columns"):
+        return _plain(value.astype(object).where(value.notna(), None).to_dict("records"))
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    return _plain(value.tolist()) if hasattr(value, "tolist") else str(value)
+
+
+def as_text(table: Any) -> str:
+    """A small table for people to read, aligned also where names are Chinese."""
+    import pandas as pd
+
+    def cell(value: Any) -> str:
+        if pd.isna(value):
+            return "-"
+        return f"{value:.5g}" if isinstance(value, float) else str(value)
+
+    with pd.option_context("display.unicode.east_asian_width", True, "display.max_colwidth", None):
+        return table.astype(object).map(cell).to_string(index=False)

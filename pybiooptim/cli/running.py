@@ -1,0 +1,185 @@
+"""The commands that run a saved sensor on new rows."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import pybiooptim as pbo
+from pybiooptim._columns import find_column, plain_name
+from pybiooptim.cli import options, output
+from pybiooptim.cli.messages import say, tell, worded, working
+from pybiooptim.cli.sources import Source, as_lab_sheet
+
+
+@options.reads_tables("instrument")
+def predict(
+    source: Source,
+    model: options.ModelFile,
+    data: options.Data,
+    out: options.CsvOut = None,
+    as_json: options.Json = False,
+) -> None:
+    """Predict each row, with its interval and status. The model does not change.
+
+    \b
+    Example:
+      pybiooptim predict cod.pbo today.csv --out predictions.csv
+    """
+    loaded = pbo.load(model)
+    table = _new_rows(source, model, loaded, data, out)
+    with working("Predicting"):
+        if _is_sensor(loaded):
+            rows = _keyed(loaded, table, loaded.predict(table))
+        else:
+            rows = _regressor_predictions(loaded, table)
+    _finish(table, rows, out, as_json)
+
+
+@options.reads_tables("lab", "instrument")
+def update(
+    source: Source,
+    model: options.ModelFile,
+    data: Annotated[
+        list[Path] | None,
+        Argument(metavar="DATA", help="New readings. Leave out to learn only --lab."),
+    ] = None,
+    out: options.CsvOut = None,
+    as_json: options.Json = False,
+) -> None:
+    """The daily job: predict new rows, learn lab values, save.
+
+    Each row is predicted only from lab values that were due by its time. Giving the same rows
+    twice does no harm.
+
+    \b
+    Example:
+      pybiooptim update cod.pbo today.csv --lab lab.xlsx --out predictions.csv
+    """
+    from pybiooptim.storage import locked
+
+    if not data and list(source.joined) != ["lab"]:
+        raise ValueError("Give a file of new readings, or --lab with a lab sheet.")
+    model.expanduser().stat()  # so that a mistyped name leaves no lock file
+    with working("Updating"), locked(model):
+        sensor = _load_sensor(model).set_params(verbose=False)
+        output.check_outputs([out], [model, *source.files(data or [], sensor.reading_)])
+        table, is_reading = _rows_to_learn(source, sensor, data)
+        rows = _keyed(sensor, table, sensor.replay(table))[is_reading]
+        # Saved first, so that a closed pipe loses nothing that was learned.
+        sensor.update(table).save(model)
+    say(str(sensor.last_update_))
+    _finish(table, rows, out, as_json, update=vars(sensor.last_update_))
+
+
+@options.reads_tables("instrument")
+def recommend(
+    source: Source,
+    model: options.ModelFile,
+    data: options.Data,
+    adjust: Annotated[str, Option(metavar="COL", help="The input that can be set.")],
+    within: Annotated[str, Option(metavar="LOW,HIGH", help="Its least and greatest setting.")],
+    at_most: Annotated[float | None, Option(metavar="X", help="The target's upper limit.")] = None,
+    at_least: Annotated[float | None, Option(metavar="X", help="Its lower limit.")] = None,
+    follows: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help='Inputs that the setting itself moves; "" for none.'),
+    ] = None,
+    out: options.CsvOut = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find each row's least setting that meets a limit.
+
+    The whole interval must meet it. Plant records show correlation, which need not be the response
+    to a dose, so confirm a new setting with a trial.
+
+    \b
+    Example:
+      pybiooptim recommend jar.pbo water.csv --adjust dose --within 0,80 --at-most 2 --follows ph
+    """
+    try:
+        low, high = map(float, within.split(","))
+    except ValueError:
+        raise ValueError(f"--within {within} must be two numbers, such as 0,80.") from None
+    sensor = _load_sensor(model)
+    table = _new_rows(source, model, sensor, data, out)
+    moving = None if follows is None else options.names(follows, sensor.layout_.inputs)
+    with working("Searching"):
+        found = sensor.recommend(table, adjust, (low, high), at_most, at_least, moving)
+    _finish(table, _keyed(sensor, table, found), out, as_json)
+
+
+def _is_sensor(model: Any) -> bool:
+    return hasattr(model, "layout_")
+
+
+def _load_sensor(path: Path) -> Any:
+    model = pbo.load(path)
+    if not _is_sensor(model):
+        raise ValueError(f"{path} holds a {type(model).__name__}, not a fitted sensor.")
+    return model
+
+
+def _new_rows(source: Source, path: Path, model: Any, data: list[Path], out: Path | None) -> Any:
+    like = getattr(model, "reading_", None)
+    output.check_outputs([out], [path, *source.files(data, like)])
+    time, batch = (model.layout_.time, model.layout_.batch) if _is_sensor(model) else (None, None)
+    return source.complete(source.readings_for(data, like), time, batch, like)
+
+
+def _rows_to_learn(source: Source, sensor: Any, data: list[Path] | None) -> tuple[Any, Any]:
+    """The table, and which of its rows are readings rather than lab samples between them."""
+    layout, like = sensor.layout_, sensor.reading_
+    if data:
+        readings = source.readings_for(data, like)
+        if layout.timed and not _has_any(readings, layout.measured):
+            sheet = as_lab_sheet(readings, layout.time, None)
+            return _checked_sheet(sheet, layout), [False] * len(sheet)
+        table = source.complete(readings, layout.time, layout.batch, like)
+        if "lab" not in source.joined:
+            return table, [True] * len(table)
+        time = find_column(readings, layout.time)
+        return _checked_sheet(table, layout), table[time].isin(readings[time])
+    sheet = source.read_joined("lab", (like or {}).get("batch"), like)
+    sheet = as_lab_sheet(sheet, layout.time, source.joined["lab"].time)
+    return _checked_sheet(sheet, layout), [False] * len(sheet)
+
+
+def _has_any(table: Any, names: list[Any]) -> bool:
+    return not {*map(plain_name, table)}.isdisjoint(map(plain_name, names))
+
+
+def _checked_sheet(table: Any, layout: Any) -> Any:
+    """A lab sheet without the target would teach nothing, day after day, unnoticed."""
+    find_column(table, layout.target)
+    return table
+
+
+def _keyed(sensor: Any, table: Any, results: Any) -> Any:
+    """The results, after the batch and time that say which row each belongs to."""
+    import pandas as pd
+
+    named = dict.fromkeys([sensor.layout_.batch, sensor.layout_.time])
+    keys = [find_column(table, key) for key in named if key is not None and _has_any(table, [key])]
+    return pd.concat([table[keys].rename(columns=dict.fromkeys(results, "key")), results], axis=1)
+
+
+def _regressor_predictions(model: Any, table: Any) -> Any:
+    import pandas as pd
+
+    if not hasattr(model, "feature_names_in_"):
+        raise ValueError(
+            f"This {type(model).__name__} does not know its columns' names. Fit it on a DataFrame."
+        )
+    names = list(model.feature_names_in_)
+    x = table[[find_column(table, name) for name in names]].set_axis(names, axis=1)
+    complete = x.dropna()
+    values = pd.DataFrame(model.predict(complete if len(complete) else x), complete.index)
+    labels = ["prediction"] if values.shape[1] == 1 else [f"prediction_{n + 1}" for n in values]
+    return values.set_axis(labels, axis=1).reindex(table.index)
+
+
+def _finish(table: Any, rows: Any, out: Path | None, as_json: bool, **more: Any) -> None:
+    notes = table.attrs["notes"]
+    tell(notes)
+    output.write_table(rows, out, as_json, notes=[worded(note) for note in notes], **more)
