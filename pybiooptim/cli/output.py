@@ -8,6 +8,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+# Matplotlib's own font has no Chinese. These come with Windows, macOS or Linux.
+_CHINESE_FONTS = {
+    "Microsoft YaHei",
+    "Hiragino Sans GB",
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "WenQuanYi Zen Hei",
+}
+
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
     """Before any work, refuse an output that cannot be written or would replace another file."""
@@ -36,8 +45,14 @@ def check_figure(path: Path | None) -> None:
 
 
 def write_figure(figure: Any, path: Path) -> None:
+    from matplotlib.font_manager import get_font_names
+    from matplotlib.text import Text
+
     from pybiooptim.storage.atomic import replacing
 
+    fallbacks = sorted(_CHINESE_FONTS.intersection(get_font_names()))[:1]
+    for text in figure.findobj(Text):
+        text.set_fontfamily([*text.get_fontfamily(), *fallbacks])
     with replacing(path) as stream:
         figure.savefig(stream, format=path.suffix[1:].lower(), dpi=120)
 

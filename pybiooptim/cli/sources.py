@@ -143,9 +143,8 @@ def _is_one_record(table: "pd.DataFrame", time: Any, label: str) -> bool:
     """
     if table[time].dtype.kind not in "Mmiuf":
         return False
-    # Exports often repeat some rows of the one before.
-    rows = table.drop_duplicates(table.columns.drop(label)).sort_values(time)
-    times = rows.groupby(label)[time]
+    rows = table.drop_duplicates(time) if _repeats_agree(table, time) else table
+    times = rows.sort_values(time).groupby(label)[time]
     spans = times.agg(["min", "max"]).dropna().sort_values("min")
     breaks = (spans["min"] - spans["max"].shift()).iloc[1:]
     steps = times.diff().dropna()
@@ -154,3 +153,16 @@ def _is_one_record(table: "pd.DataFrame", time: Any, label: str) -> bool:
     if steps.empty or breaks.empty:
         return True
     return bool(breaks.median() <= _BREAK_STEPS * steps.quantile(0.95))
+
+
+def _repeats_agree(table: "pd.DataFrame", time: Any) -> bool:
+    """Whether rows with one time are one row exported again, and not runs side by side.
+
+    The later export may have filled in or corrected a few cells.
+    """
+    rows = table[table.duplicated(time, keep=False)]
+    numbers = rows.drop(columns=time).select_dtypes("number")
+    cells = numbers.loc[:, table[numbers.columns].nunique() > 1].groupby(rows[time])
+    twice = cells.count() > 1
+    differing = (cells.min() < cells.max()).sum().sum()
+    return bool(differing <= 0.1 * twice.sum().sum())

@@ -60,7 +60,11 @@ def draw_all(sensor: Any, held: pd.DataFrame) -> dict[str, Any]:
     """Data addresses of the images, by the names that the page uses."""
     name = _label(sensor.layout_.target)
     if "batch" in held:
-        held = held.assign(batch=held["batch"].map(_label))
+        codes, batches = pd.factorize(held["batch"])
+        labels = [_label(batch) for batch in batches]
+        if len(set(labels)) < len(labels):  # shortened alike, they would be drawn as one
+            labels = [f"{number}: {label}" for number, label in enumerate(labels, 1)]
+        held = held.assign(batch=np.take(labels, codes))
     with rc_context(_STYLE), warnings.catch_warnings():
         # Matplotlib's own font lacks Chinese, but it only measures the text.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
@@ -71,7 +75,7 @@ def draw_all(sensor: Any, held: pd.DataFrame) -> dict[str, Any]:
             "parity": _image(parity.figure),
             "errors": _image(errors.figure),
             "errors_caption": errors_caption,
-            "sensitivity": _sensitivity(sensor, name),
+            "sensitivity": _sensitivity(sensor),
             "convergence": {
                 label: _image(_convergence(label, curve).figure)
                 for label, curve in sensor.curves_.items()
@@ -95,7 +99,7 @@ def _errors(held: pd.DataFrame, name: str) -> tuple[Axes, str]:
     return ax, caption
 
 
-def _sensitivity(sensor: Any, name: str) -> list[dict[str, Any]]:
+def _sensitivity(sensor: Any) -> list[dict[str, Any]]:
     """One panel for each of the strongest inputs, all on the same scale."""
     found = analysis.sensitivity(sensor.steady_state, sensor.typical_rows_.to_numpy(), n_points=61)
     named = zip(sensor.layout_.inputs, found.curves, strict=True)
@@ -106,7 +110,7 @@ def _sensitivity(sensor: Any, name: str) -> list[dict[str, Any]]:
         ax = _axes(_SMALL)
         ax.plot(curve.values, curve.predictions)
         ax.update_datalim([(curve.values[0], y) for y in (np.nanmin(heights), np.nanmax(heights))])
-        ax.set(xlabel=_label(column), ylabel=name)
+        ax.set_ylabel("prediction")
         ax.locator_params(nbins=4)
         flag = "flat" if curve.flat else "jumps" if curve.jumping else ""
         panels.append({"input": column, "flag": flag, "image": _image(ax.figure)})
@@ -116,7 +120,7 @@ def _sensitivity(sensor: Any, name: str) -> list[dict[str, Any]]:
 def _convergence(label: str, curve: Any) -> Axes:
     ax = _axes(_SMALL)
     ax.plot(curve)
-    ax.set(xlabel="step", ylabel=label.rpartition(": ")[2])
+    ax.set_ylabel(label.rpartition(": ")[2])
     ax.locator_params(nbins=4)
     ax.locator_params("x", integer=True)
     return ax
@@ -124,9 +128,8 @@ def _convergence(label: str, curve: Any) -> Axes:
 
 def _axes(size: tuple[float, float]) -> Axes:
     # Fixed margins, since a layout engine draws each of the many small figures twice.
-    left, bottom = 0.75 / size[0], 0.5 / size[1]
     if size == _SMALL:
-        return Figure(size).add_axes((left, bottom, 0.96 - left, 0.92 - bottom))
+        return Figure(size).add_axes((0.24, 0.14, 0.7, 0.78))
     return Figure(size, layout="constrained").subplots()
 
 

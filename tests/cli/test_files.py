@@ -88,3 +88,14 @@ def test_names_may_be_chinese_or_hold_commas_and_formulas_stay_text():
     run(f"fit z.csv --target 出水 --batch jar {QUICK} --inputs", '进水cod, "dose, mg/L"')
     assert pbo.load("new.pbo").layout_.inputs == ["进水 COD", "dose, mg/L"]
     assert run("predict new.pbo z.csv").table["jar"][:4].tolist() == ["'=1+1", "b", "c", "'@d"]
+
+
+@pytest.mark.parametrize(
+    ("changed", "verdict"), [(["y"], "one record"), (["flow", "mlss"], "a batch")]
+)
+def test_overlapping_files_are_one_record_only_if_their_readings_agree(changed, verdict):
+    table = pd.read_csv("readings.csv")[["date", "flow", "mlss"]].assign(y=range(360))
+    table[:200].assign(y=table["y"][:150]).to_csv("a.csv", index=False)
+    table.loc[:, changed] += table.index.to_numpy()[:, None] >= 150
+    table[100:].to_csv("b.csv", index=False)
+    assert f"as {verdict};" in run("inspect a.csv b.csv --time date").err

@@ -11,7 +11,7 @@ import pytest
 import pybiooptim as pbo
 from pybiooptim.report import write_report
 
-TARGET = "出水 <script>x</script>"
+TARGET = "出水 <script>$\\frac{$</script>"
 INPUTS = ['"><img src=x onerror=f()>', "$\\frac{$ & \x01{{ 7*7 }}", "_温度 " + "很长" * 40]
 
 
@@ -41,7 +41,7 @@ def fitted(rows=48, noise=0.1, batches=4, model="ls-svm", **settings):
     table = pd.DataFrame(rng.normal(size=(rows, 3)), columns=INPUTS)
     table[TARGET] = np.sin(2 * table[INPUTS[0]]) + noise * rng.normal(size=rows)
     table["time"] = pd.date_range("2025-01-01", periods=rows, tz="Asia/Shanghai")
-    table["batch"] = [f"<b>批{row * batches // rows}" for row in range(rows)]
+    table["batch"] = [f"<b>\x01批{row * batches // rows}" for row in range(rows)]
     table.attrs["notes"] = ["Read <i>3</i> markers as missing."]
     return pbo.SoftSensor(TARGET, INPUTS, model=model, verbose=False, **settings).fit(table)
 
@@ -60,8 +60,7 @@ def test_the_report_is_whole_and_users_text_stays_text(tmp_path, settings):
     assert not {tag for tag, _ in page.tags} & {"script", "link", "a", "b", "i"}
     assert {"Parity plot", "Convergence", *(f"Sensitivity to {n}" for n in INPUTS)} < {*page.images}
     assert {TARGET, "interval"} < {*page.words_in("Predictions, intervals and lab values")}
-    assert "$\\frac{$ &  {{ 7*7 }}" in page.words_in(f"Sensitivity to {INPUTS[1]}")
-    assert ("<b>批3" in page.words_in("Errors")) == ("batch" in settings)
+    assert ("<b> 批3" in page.words_in("Errors")) == ("batch" in settings)
 
 
 def test_a_sensor_that_is_no_better_says_so_first(tmp_path):
