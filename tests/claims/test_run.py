@@ -9,7 +9,6 @@ from pybiooptim.claims import Options, rules, run_claims
 from pybiooptim.claims.__main__ import app
 from pybiooptim.claims.cases import load_cases, random_rows
 from pybiooptim.claims.experiment import Experiment
-from tests.cluster import cluster  # noqa: F401
 
 EXPECTED = "A1 A2 A3 A4 A5 B1 B2 B3 C1 C2 C3 D1 D2 D3 D4 E1 E2 E3 defaults"
 
@@ -70,25 +69,6 @@ def test_the_search_and_the_control_are_paid_for(experiment):
     experiment.judge_restarts("X", "ga", "plain")
     spent = [experiment.costs(label, "passes") for label in ("ga", "restarted plain")]
     np.testing.assert_allclose(*spent, rtol=0.05)
-
-
-def test_a_cluster_gives_the_serial_findings(cluster, tmp_path, monkeypatch):  # noqa: F811
-    def ratios(n_jobs):
-        found = run_claims(Options(2, n_jobs, timed=False, short=True), papers="C").findings
-        return [(f.ratio.value, f.ratio.low) for f in found if f.ratio]
-
-    serial = ratios(None)
-    kill_once, run = cluster.killer(tmp_path / "killed"), Experiment.run
-
-    class Fatal(type(preset("ls-svm"))):
-        def fit(self, X, y):
-            kill_once()
-            return super().fit(X, y)
-
-    monkeypatch.setattr(Experiment, "run", lambda e, models: run(e, {**models, "fatal": Fatal()}))
-    with cluster.as_backend():
-        np.testing.assert_allclose(ratios(-1), serial, rtol=1e-6)
-    assert (tmp_path / "killed").exists()
 
 
 def invoke(folder, *arguments):

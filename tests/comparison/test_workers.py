@@ -2,12 +2,15 @@
 
 import os
 
+import numpy as np
 import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import pybiooptim as pbo
+from pybiooptim.claims import Options, run_claims
+from pybiooptim.claims.experiment import Experiment
 from tests.cluster import cluster  # noqa: F401
 
 DIGESTER = pbo.datasets.simulate_digester()
@@ -47,3 +50,22 @@ def test_a_worker_is_killed(cluster, tmp_path):  # noqa: F811
         found = run(kill_once, n_jobs=-1)
     assert (tmp_path / "killed").exists()
     assert_same(found, run())
+
+
+def test_the_claims_run_survives_a_killed_worker(cluster, tmp_path, monkeypatch):  # noqa: F811
+    def ratios(n_jobs):
+        found = run_claims(Options(2, n_jobs, timed=False, short=True), papers="C").findings
+        return [(f.ratio.value, f.ratio.low) for f in found if f.ratio]
+
+    serial = ratios(None)
+    kill_once, plain = cluster.killer(tmp_path / "killed"), Experiment.run
+
+    class Fatal(pbo.LSSVMRegressor):
+        def fit(self, X, y):
+            kill_once()
+            return super().fit(X, y)
+
+    monkeypatch.setattr(Experiment, "run", lambda e, models: plain(e, {**models, "fatal": Fatal()}))
+    with cluster.as_backend():
+        np.testing.assert_allclose(ratios(-1), serial, rtol=1e-6)
+    assert (tmp_path / "killed").exists()
