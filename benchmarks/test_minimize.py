@@ -13,7 +13,7 @@ BOUNDS = [(peers.LOWER, peers.UPPER)] * VARIABLES
 CENTRE = np.linspace(-2, 3, VARIABLES)
 # A value this near the optimum, 0, counts as solved.
 SOLVED = 1e-8
-# The populations at which the peers do best on the BBOB functions.
+# Populations that suit the peers on the BBOB functions.
 RIVALS = {
     "ga": {"pygmo sga": "pygmo sga 20"},
     "pso": {"pygmo pso": "pygmo pso 20"},

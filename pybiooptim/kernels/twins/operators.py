@@ -179,8 +179,8 @@ def hypermutate(
     _require_rows(parents, len(population))
     clones, first, second = np.empty((len(parents), size)), _stream(key, 0), _stream(key, 1)
     for gene, (i, j) in enumerate(np.ndindex(clones.shape)):
-        noise = float(sizes[i] * units[j]) * _normals(first, second, gene)[0]
-        clones[i, j] = _clip(population[parents[i], j] + noise, box[0, j], box[1, j])
+        noise = sizes[i] * units[j] * _normals(first, second, gene)[0]
+        clones[i, j] = _clip(float(population[parents[i], j] + noise), box[0, j], box[1, j])
     return clones
 
 
