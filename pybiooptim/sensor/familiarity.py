@@ -24,14 +24,21 @@ class Familiarity:
     gain: Floats
     radius: float
 
-    def unfamiliar(self, x: Floats, lab_x: Floats, known: Integers) -> Booleans:
-        """Compare each row of `x` with the first `known` rows of `lab_x`."""
+    def unfamiliar(
+        self, features: Floats, sources: Integers, lab_x: Floats, known: Integers
+    ) -> Booleans:
+        """Compare each row with the first `known` of `lab_x`.
+
+        A lag or an average is held to the range of its input, which `sources` names.
+        """
+        x = features[:, : lab_x.shape[1]]
         if not len(lab_x):
             return np.ones(len(x), dtype=bool)
         last = np.clip(known, 1, len(lab_x)) - 1
         low, high = np.minimum.accumulate(lab_x), np.maximum.accumulate(lab_x)
         margin = _MARGIN * (high - low) + 1e-9 * np.abs(high)
-        strange = ((x < (low - margin)[last]) | (x > (high + margin)[last])).any(axis=1)
+        low, high = (low - margin)[:, sources], (high + margin)[:, sources]
+        strange = ((features < low[last]) | (features > high[last])).any(axis=1)
         for start in range(0, len(x), _ROWS_AT_ONCE):
             block = slice(start, start + _ROWS_AT_ONCE)
             squares = self.squared_distances(x[block], lab_x)

@@ -102,7 +102,10 @@ def _unfamiliar(
     strange = np.zeros(len(query), dtype=bool)
     for index, window in windows(known, memory.forgotten):
         strange[index] = settings.familiarity.unfamiliar(
-            query.x[index, :inputs], memory.labs.x[window, :inputs], known[index] - window.start
+            query.x[index],
+            settings.model.history.sources,
+            memory.labs.x[window, :inputs],
+            known[index] - window.start,
         )
     # A fitted lab row may have left the window, but the fit did see it.
     return strange & (settings.layout.timed | ~query.in_sample)

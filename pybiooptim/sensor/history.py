@@ -7,6 +7,7 @@ from scipy.linalg.lapack import dtbtrs
 
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.records import Records, pair, typical_gap
+from pybiooptim.sensor.scaling import fences
 
 # A reading this many half-lives old weighs 1e-9, so older rows need not be kept.
 _HALF_LIVES_KEPT = 30
@@ -23,6 +24,9 @@ class History:
     typical: Floats  # stands in for a missing input
     hold: Floats  # how long each input's last reading stands in first; 0 without time
     traces: list[Trace]
+    # A reading enters the history within these, so that a 9999 does not linger in the averages.
+    low: Floats
+    high: Floats
 
     @property
     def reach(self) -> float:
@@ -61,7 +65,9 @@ class History:
         for life in {life for _, _, life in self.traces}:
             alike = [(k, trace) for k, trace in enumerate(self.traces, inputs) if trace[2] == life]
             used = sorted({trace[0] for _, trace in alike})
-            smooth = _averages(rows, filled[:, used], life * self.step)
+            smooth = _averages(
+                rows, np.clip(filled[:, used], self.low[used], self.high[used]), life * self.step
+            )
             for place, (source, lag, _) in alike:
                 features[:, place] = smooth[earlier[lag], used.index(source)]
         return features, unknown[wanted]
@@ -98,14 +104,16 @@ class History:
 
 def plain_history(rows: Records, step: float, timed: bool) -> History:
     """A history that only fills gaps. A slow instrument's reading is held for longer."""
-    typical, hold = np.zeros(rows.x.shape[1]), np.zeros(rows.x.shape[1])
+    typical, hold, low, high = np.zeros((4, rows.x.shape[1]))
     for index, values in enumerate(rows.x.T):
         read = ~np.isnan(values)
-        typical[index] = np.median(values[read]) if read.any() else 0.0
+        if read.any():
+            typical[index] = np.median(values[read])
+            low[index], high[index] = fences(values[read], 10.0)
         if timed:
             gap = typical_gap(Records(rows.batch, rows.time, values, values).take(read))
             hold[index] = np.fmax(_STEPS_HELD * step, 3 * gap)
-    return History(step, typical, hold, [])
+    return History(step, typical, hold, [], low - (high - low), high + (high - low))
 
 
 def _averages(rows: Records, values: Floats, half_life: float) -> Floats:

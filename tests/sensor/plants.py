@@ -9,6 +9,7 @@ import pybiooptim as pbo
 
 INPUTS = ["feed", "heat"]
 NUMBERS = ["prediction", "lower", "upper"]
+WIDE = np.array([[-1e6], [1e6]])  # bounds for one input that cut nothing off
 
 
 def stream(rows=600, every=4, seed=0, dead_time=5):

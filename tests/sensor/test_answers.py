@@ -105,6 +105,16 @@ def test_nor_does_one_among_the_fitted_rows(kind):
     assert any("2 wild" in note for note in model.notes_)
 
 
+def test_a_spike_in_an_input_is_flagged_while_it_matters():
+    model, _, future = fitted("stream")
+    clean = model.replay(future)
+    future.loc[450, "feed"] = 9999
+    answer = model.replay(future)
+    assert answer["status"][[450, 455]].tolist() == ["unfamiliar"] * 2
+    moved = (answer["prediction"] - clean["prediction"]).drop([450, 455])
+    assert moved.abs().max() < 0.3
+
+
 def test_a_real_step_is_followed():
     model, _, future = fitted("stream")
     future.loc[440:, ["y", "truth"]] += 10

@@ -12,7 +12,17 @@ from pybiooptim.sensor.history import History
 from pybiooptim.sensor.records import Records
 from pybiooptim.sensor.training import Plan
 from pybiooptim.sensor.validation import split
-from tests.sensor.plants import TIMED, assert_same, fitted, rmse, runs, sensor, stream, unordered
+from tests.sensor.plants import (
+    TIMED,
+    WIDE,
+    assert_same,
+    fitted,
+    rmse,
+    runs,
+    sensor,
+    stream,
+    unordered,
+)
 
 CHANGES = st.floats(-50, 50).filter(lambda change: abs(change) > 0.1)
 
@@ -83,7 +93,7 @@ def test_lags_and_averages_never_mix_batches(lengths, seed):
     batch = np.repeat(np.arange(len(lengths)), lengths)
     time = np.cumsum(np.random.default_rng(seed).uniform(0.2, 3, len(batch)))
     rows = Records(batch, time, 100.0 * batch[:, None], time)
-    history = History(1.0, np.zeros(1), np.ones(1), [(0, 3, 0), (0, 0, 8), (0, 2, 2)])
+    history = History(1.0, np.zeros(1), np.ones(1), [(0, 3, 0), (0, 0, 8), (0, 2, 2)], *WIDE)
     features, _ = history.features(rows, np.arange(len(rows)))
     np.testing.assert_allclose(features, np.tile(rows.x, 4), atol=1e-9)
 

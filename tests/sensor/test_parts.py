@@ -14,6 +14,7 @@ from pybiooptim.sensor.intervals import conformal_quantile
 from pybiooptim.sensor.records import Records
 from pybiooptim.sensor.scaling import TargetScale, input_scale
 from pybiooptim.sensor.tracker import BIAS_VARIANCE, Design, Tracker
+from tests.sensor.plants import WIDE
 
 
 def records(x, y, time=None):
@@ -43,7 +44,7 @@ def test_averages_and_lags_match_pandas_on_uneven_times():
     rng = np.random.default_rng(0)
     seconds, x = np.cumsum(rng.integers(1, 4, 400)), rng.normal(size=400)
     rows = records(x[:, None], x, seconds.astype(float))
-    history = History(1.0, np.zeros(1), np.ones(1), [(0, 0, 3), (0, 6, 0)])
+    history = History(1.0, np.zeros(1), np.ones(1), [(0, 0, 3), (0, 6, 0)], *WIDE)
     features, _ = history.features(rows, np.arange(350, 400))
     average = pd.Series(x).ewm(halflife="3s", times=pd.to_datetime(seconds, unit="s")).mean()
     np.testing.assert_allclose(features[:, 1], average[350:], atol=1e-8)

@@ -50,7 +50,7 @@ def test_it_stays_inside_the_data_and_says_when_no_setting_does():
 def test_an_input_that_moves_with_the_dose_is_refused_until_named():
     model = jar_sensor("raw", "dose", "ph")
     water = pd.DataFrame({"raw": [8.0, 8.0], "dose": [30, np.nan], "ph": [6.8, np.nan]})
-    with pytest.raises(ValueError, match="'ph' moved with 'dose'.*follows="):
+    with pytest.raises(ValueError, match=r"'ph' moved with 'dose'.*follows="):
         model.recommend(water, "dose", (0, 40), at_most=6.5)
     advice = model.recommend(water, "dose", (0, 40), at_most=6.5, follows=["ph"])
     assert advice["dose"].tolist() == pytest.approx([15.5, 15.5], abs=1.5)
