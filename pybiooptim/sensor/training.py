@@ -125,7 +125,7 @@ class Trainer:
         if self.floor < 0 or not self.labs.y.any():
             recipe = replace(recipe, power=1.0)
         tracker, curve = tune_tracker(recipe, self.labs, columns, self.clock.step, sample)
-        self.curves[f"{recipe.name}: loss"] = curve
+        self.curves[f"{recipe.name}: loss"] = np.minimum.accumulate(curve)  # the best trial so far
         return tracker
 
     def _makers(self, lead: Tracker) -> dict[str, Any]:
