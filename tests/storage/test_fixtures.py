@@ -44,7 +44,10 @@ def test_every_fixture_predicts_what_it_did(backend, path):
 
 def test_stored_attributes_change_only_with_the_format_version():
     now = attributes([fitted(kind)[0] for kind in KINDS], defaultdict(set))
-    then = attributes([pbo.load(CURRENT / f"{kind}.pbo") for kind in KINDS], defaultdict(set))
+    try:
+        then = attributes([pbo.load(CURRENT / f"{kind}.pbo") for kind in KINDS], defaultdict(set))
+    except ValueError as error:
+        pytest.fail(f"{CHANGED} {error}")
     for name in now.keys() & then.keys():
         assert now[name] == then[name], CHANGED
     assert then.keys() == CLASSES.keys(), "Every class that can be stored needs a fixture."
