@@ -31,7 +31,8 @@ MONTHS = {
 # fmt: on
 
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
-_GROUPED = r"[1-9][0-9]{{0,2}}(?:[{group} '’][0-9]{{3}})+(?:[{mark}][0-9]*)?"
+# One kind of separator throughout: the comma in 2 963,151 can only mark decimals.
+_GROUPED = r"[1-9][0-9]{{0,2}}(?:(?:[{group}][0-9]{{3}})+|(?:[ '’][0-9]{{3}})+)(?:[{mark}][0-9]*)?"
 _PLAIN = r"(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
 # An unsigned number, by its decimal mark. 1,234 and 1234 fit both.
 MAGNITUDE = {

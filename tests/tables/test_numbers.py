@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from pybiooptim.tables import read_table
+
 
 def column(*cells, separator=";"):
     return f"row{separator}x\n" + "".join(f'{i}{separator}"{c}"\n' for i, c in enumerate(cells))
@@ -83,3 +85,10 @@ def test_true_and_false_can_be_inputs(read):
 
 def test_an_accent_is_the_same_however_it_is_stored(read):
     assert read(column("Su\u0308d", "S\xfcd"))["x"].tolist() == ["S\xfcd"] * 2
+
+
+@pytest.mark.parametrize("space", [" ", "\u00a0", "'"])
+def test_three_decimals_after_spaced_thousands_are_decimals(tmp_path, space):
+    path = tmp_path / "flow.csv"
+    path.write_text(f"flow;ph\n2{space}963,151;7,1\n3{space}011,844;7,2\n", encoding="utf-8")
+    assert read_table(path)["flow"].tolist() == [2963.151, 3011.844]
