@@ -23,9 +23,9 @@ def pytest_addoption(parser):
     parser.addoption("--benchmark", action="store_true", help="run benchmarks/ instead of tests/")
 
 
-def pytest_ignore_collect(collection_path, config):
-    unwanted = "tests" if config.getoption("--benchmark") else "benchmarks"
-    return True if collection_path == config.rootpath / unwanted else None
+def pytest_configure(config):
+    if config.getoption("--benchmark") and config.args_source == config.ArgsSource.TESTPATHS:
+        config.args = [str(config.rootpath / "benchmarks")]
 
 
 def pytest_report_header():
