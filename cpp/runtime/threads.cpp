@@ -8,7 +8,11 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 
+#ifdef PBO_X86
+#include <emmintrin.h>
+#endif
 #ifndef _WIN32
 #include <pthread.h>
 #endif
@@ -16,9 +20,10 @@
 namespace pbo {
 namespace {
 
-// Work that a second thread cannot shorten, and work that pays for waking one more thread.
-constexpr double kSerialNanoseconds = 30e3;
-constexpr double kNanosecondsPerThread = 15e3;
+using Clock = std::chrono::steady_clock;
+
+// Work that pays for waking a thread, and work that pays for sharing with one that is awake.
+constexpr double kWakeNanoseconds = 30e3, kShareNanoseconds = 6e3;
 // Training calls kernels in quick succession, so a worker stays awake this long after a job.
 constexpr std::chrono::microseconds kLinger{200};
 
@@ -34,15 +39,18 @@ struct Job {
   Index tasks;
   Task task;
   const void* context;
-  std::atomic<Index> next{0};
+  bool is_long;
+  std::atomic<Index> next{0}, back{0};
   std::atomic<bool> failed{false};
   std::exception_ptr error{};
 
-  void work() {
+  // The caller takes a few tasks from the front and the workers from the back, so that when a job
+  // is repeated a task tends to find its memory in the same core's cache.
+  void work(bool is_caller) {
     try {
-      for (Index i = next++; i < tasks; i = next++) {
-        stop_if_asked();
-        task(context, i);
+      for (Index i = next++, front = 0; i < tasks; i = next++) {
+        if (is_long) stop_if_asked();
+        task(context, tasks > 32 ? i : is_caller ? front++ : tasks - 1 - back++);
       }
     } catch (...) {
       next = tasks;
@@ -51,11 +59,32 @@ struct Job {
   }
 };
 
+// Waits a few microseconds at most, without the system call that a yield would take.
+template <class Condition>
+bool spin_until(const Condition& condition) {
+  for (int i = 0; i < 200; ++i) {
+    if (condition()) return true;
+#ifdef PBO_X86
+    _mm_pause();
+#endif
+  }
+  return false;
+}
+
+// Whether this thread has been asking for work so often that a woken worker would stay awake.
+bool in_a_burst() {
+  thread_local Clock::time_point last;
+  thread_local int run = 0;
+  const auto now = Clock::now();
+  run = now - std::exchange(last, now) < kLinger / 2 ? std::min(run + 1, 8) : 0;
+  return run == 8;
+}
+
 class Pool {
  public:
   // Returns false, having done nothing, if the pool is at work for another caller.
   bool run(Job& job, int helpers) {
-    if (busy_.exchange(true)) return false;
+    if (busy_ || busy_.exchange(true)) return false;
     grow(helpers);
     job_ = &job;
     seats_ = helpers;
@@ -63,10 +92,10 @@ class Pool {
       const std::lock_guard<std::mutex> lock(mutex_);
       for (int i = 0; i < helpers; ++i) wake_.notify_one();
     }
-    job.work();
+    job.work(true);
     // A worker that is slow to wake costs nothing: only those who took a seat are waited for.
     const int seated = helpers - seats_.exchange(0);
-    while (finished_ < seated) std::this_thread::yield();
+    while (!spin_until([&] { return finished_ >= seated; })) std::this_thread::yield();
     finished_ = 0;
     busy_ = false;
     return true;
@@ -87,15 +116,17 @@ class Pool {
       int seats = seats_;
       if (seats <= 0 || !seats_.compare_exchange_strong(seats, seats - 1)) continue;
       abandoned = &job_->failed;
-      job_->work();
+      job_->work(false);
       ++finished_;
     }
   }
 
   void await_seat() {
-    const auto deadline = std::chrono::steady_clock::now() + kLinger;
-    while (seats_ <= 0 && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
-    if (seats_ > 0) return;
+    const auto deadline = Clock::now() + kLinger;
+    do {
+      if (spin_until([&] { return seats_ > 0; })) return;
+      std::this_thread::yield();
+    } while (Clock::now() < deadline);
     std::unique_lock<std::mutex> lock(mutex_);
     ++sleepers_;
     if (seats_ <= 0) wake_.wait(lock);
@@ -132,8 +163,8 @@ void stop_if_asked() {
     if (*abandoned) throw std::exception();
     return;
   }
-  thread_local std::chrono::steady_clock::time_point next;
-  const auto now = std::chrono::steady_clock::now();
+  thread_local Clock::time_point next;
+  const auto now = Clock::now();
   if (now < next || !interrupt_check) return;
   next = now + kInterruptInterval;
   interrupt_check();
@@ -144,18 +175,18 @@ int thread_count() { return wanted_threads; }
 void set_thread_count(int count) { wanted_threads = std::max(count, 1); }
 
 void run_tasks(Index tasks, double nanoseconds, Task task, const void* context) {
-  const double worthwhile =
-      nanoseconds < kSerialNanoseconds ? 1 : nanoseconds / kNanosecondsPerThread;
+  const bool is_long = nanoseconds >= kWakeNanoseconds;
+  const double worthwhile = std::max(2 * nanoseconds / kWakeNanoseconds, 2.0);
   const int threads = int(std::min({worthwhile, double(tasks), double(thread_count())}));
-  if (threads > 1) {
-    Job job{tasks, task, context};
+  if (threads > 1 && (is_long || (nanoseconds >= kShareNanoseconds && in_a_burst()))) {
+    Job job{tasks, task, context, is_long};
     if (pool()->run(job, threads - 1)) {
       if (job.error) std::rethrow_exception(job.error);
       return;
     }
   }
   for (Index i = 0; i < tasks; ++i) {
-    if (nanoseconds >= kSerialNanoseconds) stop_if_asked();
+    if (is_long) stop_if_asked();
     task(context, i);
   }
 }

@@ -17,10 +17,12 @@ constexpr Index kGroup = 4;
 constexpr double kNanosecondsPerProduct = 0.045;
 
 // Forward substitution with the triangle of U at `corner`.
-PBO_INLINE void substitute(Rows& tile, const double* corner, const double* reciprocals) {
+template <class Row>
+PBO_INLINE void substitute(Tile<kTileRows, Row>& tile, const double* corner,
+                           const double* reciprocals) {
   PBO_UNROLL for (int r = 0; r < kTileRows; ++r) {
     PBO_UNROLL for (int q = 0; q < r; ++q) {
-      tile.row[r] = fnma(Strip(corner[q * kStrip + r]), tile.row[q], tile.row[r]);
+      tile.row[r] = fnma(Row(corner[q * kStrip + r]), tile.row[q], tile.row[r]);
     }
     tile.row[r] = tile.row[r] * reciprocals[r];
   }
@@ -38,7 +40,8 @@ PBO_INLINE bool factorize_corner(double* corner, double* reciprocals) {
     const double inverse = 1 / a[r][r];
     reciprocals[r] = std::sqrt(a[r][r]) * inverse;
     PBO_UNROLL for (int q = r + 1; q < kTileRows; ++q) {
-      PBO_UNROLL for (int c = q; c < kTileRows; ++c) a[q][c] -= a[r][q] * a[r][c] * inverse;
+      PBO_UNROLL for (int c = q; c < kTileRows; ++c) a[q][c] =
+          fnma(a[r][q] * a[r][c], inverse, a[q][c]);
       corner[r * kStrip + q] = a[r][q] * reciprocals[r];
     }
   }
@@ -47,20 +50,24 @@ PBO_INLINE bool factorize_corner(double* corner, double* reciprocals) {
 
 }  // namespace
 
-bool Cholesky::factorize_diagonal(Index row, Index from) {
-  double* own = panel(row / kStrip);
-  Rows tile(own + row * kStrip, kStrip);
-  tile.add_products<-1>(columns(row) + from * kStrip, kStrip, 1, own + from * kStrip, kStrip,
-                        row - from);
+// Only the last `Parts` vectors of the tile's strips reach the diagonal or lie right of it.
+template <int Parts>
+PBO_INLINE bool Cholesky::factorize_diagonal(Index row, Index from) {
+  double *own = panel(row / kStrip), *corner = own + row * kStrip + row % kStrip;
+  const double* left = own + from * kStrip + row % kStrip;
+  own += kStrip - Parts * kLanes;
+  Tile<kTileRows, Wide<Parts>> tile(own + row * kStrip, kStrip);
+  tile.template add_products<-1>(left, kStrip, 1, own + from * kStrip, kStrip, row - from);
   tile.store(own + row * kStrip, kStrip);
-  if (!factorize_corner(&at(row, row), reciprocals_.data() + row)) return false;
-  substitute(tile, &at(row, row), reciprocals_.data() + row);
+  if (!factorize_corner(corner, reciprocals_.data() + row)) return false;
+  if (Parts * kLanes == kTileRows) return true;
+  substitute(tile, corner, reciprocals_.data() + row);
   tile.store(own + row * kStrip, kStrip);
   return true;
 }
 
 // One tile of the solution of U' X = target, whose rows above `from` are already accounted for.
-void Cholesky::solve_tile(double* target, Index row, Index from) const {
+PBO_INLINE void Cholesky::solve_tile(double* target, Index row, Index from) const {
   const double* left = columns(row);
   Rows tile(target + row * kStrip, kStrip);
   tile.add_products<-1>(left + from * kStrip, kStrip, 1, target + from * kStrip, kStrip,
@@ -93,7 +100,11 @@ bool Cholesky::factorize() {
   for (Index from = 0; from < end; from += kBlock) {
     const Index to = std::min(end, from + kBlock), beyond = ceil_div(to, kStrip);
     for (Index row = from; row < to; row += kTileRows) {
-      if (!factorize_diagonal(row, from)) return false;
+      const Index skipped = row % kStrip / kLanes;
+      const bool positive = skipped == 0   ? factorize_diagonal<3>(row, from)
+                            : skipped == 1 ? factorize_diagonal<2>(row, from)
+                                           : factorize_diagonal<1>(row, from);
+      if (!positive) return false;
       for (Index p = row / kStrip + 1; p < beyond; ++p) solve_tile(panel(p), row, from);
     }
     const Index rest = panels() - beyond;
@@ -116,29 +127,30 @@ void Cholesky::solve(double* vector) const {
   for (Index p = 0; p < panels(); ++p) {
     const Index first = p * kStrip, count = std::min(kStrip, size() - first);
     const double* block = panel(p) + first * kStrip;
-    double* part = vector + first;
-    Tile<1> tile(part, 0);
+    Tile<1> tile(vector + first, 0);
     tile.add_products<-1>(vector, 1, 0, panel(p), kStrip, first);
+    double part[kStrip];  // a local array stays in registers along the chain
     tile.store(part, 0);
-    PBO_UNROLL for (Index c = 0; c < kStrip; ++c) {
-      double value = part[c];
-      PBO_UNROLL for (Index r = 0; r < c; ++r) value -= block[r * kStrip + c] * part[r];
-      part[c] = c < count ? value * reciprocals[first + c] : 0;
+    PBO_UNROLL for (Index r = 0; r < kStrip; ++r) {
+      if (r >= count) break;
+      vector[first + r] = part[r] *= reciprocals[first + r];
+      PBO_UNROLL for (Index c = r + 1; c < kStrip; ++c) part[c] =
+          fnma(block[r * kStrip + c], part[r], part[c]);
     }
   }
   for (Index p = panels() - 1; p >= 0; --p) {
     const Index first = p * kStrip, count = std::min(kStrip, size() - first);
-    const double* own = panel(p);
-    double* part = vector + first;
-    PBO_UNROLL for (Index r = kStrip - 1; r >= 0; --r) {
-      double value = part[r];
-      PBO_UNROLL for (Index c = kStrip - 1; c > r; --c) {
-        value -= own[(first + r) * kStrip + c] * part[c];
-      }
-      part[r] = r < count ? value * reciprocals[first + r] : 0;
+    const double *own = panel(p), *block = own + first * kStrip;
+    double part[kStrip];
+    PBO_UNROLL for (Index c = 0; c < kStrip; ++c) part[c] = vector[first + c];
+    PBO_UNROLL for (Index c = kStrip - 1; c >= 0; --c) {
+      if (c >= count) continue;
+      vector[first + c] = part[c] *= reciprocals[first + c];
+      PBO_UNROLL for (Index r = c - 1; r >= 0; --r) part[r] =
+          fnma(block[r * kStrip + c], part[c], part[r]);
     }
-    const Strip known = Strip::load(part);
-    for (Index row = 0; row < first; row += kLanes) {
+    const Strip known = Strip::load(vector + first);
+    for (Index row = first - kLanes; row >= 0; row -= kLanes) {  // the next panel's rows first
       Vec sums[kLanes];
       PBO_UNROLL for (Index r = 0; r < kLanes; ++r) {
         sums[r] = (Strip::load(own + (row + r) * kStrip) * known).fold();

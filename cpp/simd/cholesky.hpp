@@ -49,6 +49,7 @@ class Cholesky : public Triangle {
 
  private:
   const double* columns(Index first) const { return &at(0, first); }
+  template <int Parts>
   bool factorize_diagonal(Index row, Index from);
   void solve_tile(double* target, Index row, Index from) const;
   void update_panels(Index first, Index last, Index from, Index to);

@@ -8,14 +8,17 @@ constexpr double kDampingFactor = 10, kLeastDamping = 1e-20, kMostDamping = 1e10
 // Above this many unknowns, networks take turns, so that only one matrix is held at a time.
 constexpr Index kLarge = 1000;
 
-double slope(const double* downhill, const double* weights, double decay, Index size) {
-  if (decay == 0) return std::sqrt(squared_norm(downhill, size));
+template <class Solver>
+bool is_flat(Solver& solver, const double* weights, double decay, Index size, double least) {
+  // One entry of the gradient nearly always settles it.
+  if (std::abs(solver.last_downhill() - decay * weights[size - 1]) > least) return false;
+  const double* downhill = solver.downhill();
   double sum = 0;
   for (Index i = 0; i < size; ++i) {
     const double part = downhill[i] - decay * weights[i];
     sum += part * part;
   }
-  return std::sqrt(sum);
+  return std::sqrt(sum) <= least;
 }
 
 // Raises the damping until a step lowers the objective. Returns the new error, or NaN if none does.
@@ -50,13 +53,12 @@ Status train(Solver& solver, Index size, const Run& run, const Marquardt& state,
   double error = state.errors[n];
   state.effective[n] = NAN;
   while (record.wants_step()) {
-    const double* downhill = solver.linearize(record.current());
+    solver.linearize(record.current());
     record.count_pass();
     if (decay > 0 && solver.factorize(decay)) {
       state.effective[n] = double(solver.factor().size()) - decay * solver.factor().inverse_trace();
     }
-    if (slope(downhill, record.current(), decay, size) <= run.least_gradient)
-      return Status::gradient;
+    if (is_flat(solver, record.current(), decay, size, run.least_gradient)) return Status::gradient;
     error = find_step(solver, size, error, decay, state.damping[n], record);
     if (std::isnan(error)) return Status::stalled;
     record.accept(error);

@@ -1,7 +1,8 @@
 // Two ways to solve for a Levenberg-Marquardt step. Neither ever forms the Jacobian J.
 //
-// Both have the same members. After linearize(weights), which returns J'e for the residuals e,
-// solve() gives the step (J'J + (decay + damping) I)^-1 (J'e - decay * weights).
+// Both have the same members. After linearize(weights), downhill() is J'e for the residuals e,
+// last_downhill() is its last entry, and solve() gives the step
+// (J'J + (decay + damping) I)^-1 (J'e - decay * weights).
 #pragma once
 
 #include <array>
@@ -44,7 +45,9 @@ class ByWeights {
   ByWeights(const Network& net, const Data& data, const Plan& plan);
   static double cost(const Network& net, const Data& data);
 
-  const double* linearize(const double* weights);
+  void linearize(const double* weights);
+  const double* downhill();
+  double last_downhill() const;
   bool factorize(double diagonal);
   void solve(const double* weights, double decay, double damping, double* step);
   double error(const double* weights);
@@ -69,7 +72,9 @@ class ByRows {
   }
   static double cost(const Network& net, const Data& data);
 
-  const double* linearize(const double* weights);
+  void linearize(const double* weights);
+  const double* downhill();
+  double last_downhill() const;
   bool factorize(double diagonal);
   void solve(const double* weights, double decay, double damping, double* step);
   double error(const double* weights);
@@ -77,14 +82,18 @@ class ByRows {
 
  private:
   void fill_panel(Index p);
-  void add_pushforward(const double* direction, double scale, double* out);
+  void add_pullback(const double* v, double* out);
+  void add_pushforward(const double* direction, double* out);
 
   const Network& net_;
-  Pass pass_, trial_;
+  Pass passes_[2];  // at the current weights, and at the last ones tried
+  int current_ = 0;
+  const double* tried_ = nullptr;
   Index length_;
   Triangle gram_;
   Cholesky factor_;
-  Buffer input_gram_, vector_, downhill_;
+  // The last layer has few enough columns of J to form them, one set for each output.
+  Buffer input_gram_, last_jacobian_, vector_, downhill_;
 };
 
 }  // namespace PBO_ISA

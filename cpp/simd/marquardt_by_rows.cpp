@@ -15,6 +15,11 @@ PBO_INLINE Rows gram_tile(const double* left, const double* right, Index lines, 
   return tile;
 }
 
+PBO_INLINE void multiply(Rows& tile, const double* factors) {
+  PBO_UNROLL for (int r = 0; r < kTileRows; ++r) tile.row[r] =
+      tile.row[r] * Strip::load(factors + r * kStrip);
+}
+
 }  // namespace
 
 double ByRows::cost(const Network& net, const Data& data) {
@@ -25,18 +30,17 @@ double ByRows::cost(const Network& net, const Data& data) {
 
 ByRows::ByRows(const Network& net, const Data& data)
     : net_(net),
-      pass_(net, data, data.rows, net.outputs + 1),
-      trial_(net, data, data.rows, 0),
+      passes_{{net, data, data.rows, net.outputs + 1}, {net, data, data.rows, net.outputs + 1}},
       length_(round_up(data.rows, kStrip)),
       gram_(size(net, data)),
       factor_(size(net, data)),
       input_gram_(length_ * length_),
+      last_jacobian_(net.outputs * (net.layers.back().inputs + 1) * length_),
       vector_(net.outputs * length_),
       downhill_(net.weights) {
-  pass_.load(0, data.rows);
-  trial_.load(0, data.rows);
+  for (Pass& pass : passes_) pass.load(0, data.rows);
   // The first layer's inputs are the data, the same at every step of every network.
-  const double* x = pass_.feeding(0);
+  const double* x = passes_[0].feeding(0);
   for (Index column = 0; column < length_; column += kStrip) {
     for (Index row = 0; row < length_; row += kTileRows) {
       gram_tile(x + row, x + column, net.inputs + 1, length_)
@@ -47,40 +51,82 @@ ByRows::ByRows(const Network& net, const Data& data)
 
 void ByRows::fill_panel(Index p) {
   const Index length = length_, column = p * kStrip % length, column_set = p * kStrip / length;
-  for (std::size_t l = 0; l < net_.layers.size(); ++l) {
-    const Layer& layer = net_.layers[l];
-    const double *in = pass_.feeding(l), *right = pass_.deltas(l, column_set) + column;
-    double* place = gram_.panel(p);
-    for (Index set = 0; set <= column_set; ++set) {
-      const double* left = pass_.deltas(l, set);
-      const Index end = set == column_set ? column + kStrip : length;
-      for (Index row = 0; row < end; row += kTileRows, place += kTileRows * kStrip) {
-        double own[kTileRows * kStrip];
-        const double* inputs = input_gram_.data() + column * length + row * kStrip;
-        if (l > 0) gram_tile(in + row, in + column, layer.inputs + 1, length).store(own, kStrip);
-        const Rows tile = gram_tile(left + row, right, layer.units, length);
-        PBO_UNROLL for (int r = 0; r < kTileRows; ++r) {
-          double* to = place + r * kStrip;
-          if (l == 0) {
-            (tile.row[r] * Strip::load(inputs + r * kStrip)).store(to);
-          } else {
-            fma(tile.row[r], Strip::load(own + r * kStrip), Strip::load(to)).store(to);
-          }
-        }
+  const Index last = net_.layers.size() - 1, last_lines = net_.layers[last].inputs + 1;
+  const double* last_jacobian = last_jacobian_.data() + column_set * last_lines * length;
+  const Pass& pass = passes_[current_];
+  double* place = gram_.panel(p);
+  for (Index set = 0; set <= column_set; ++set) {
+    const Index end = set == column_set ? column + kStrip : length;
+    const double *left = pass.deltas(0, set), *right = pass.deltas(0, column_set) + column;
+    for (Index row = 0; row < end; row += kTileRows, place += kTileRows * kStrip) {
+      Rows tile = gram_tile(left + row, right, last > 0 ? net_.layers[0].units : 0, length);
+      multiply(tile, input_gram_.data() + column * length + row * kStrip);
+      if (set == column_set)
+        tile.add_products(last_jacobian + row, length, 1, last_jacobian + column, length,
+                          last_lines);
+      tile.store(place, kStrip);
+      for (Index l = 1; l < last; ++l) {
+        const Layer& layer = net_.layers[l];
+        double inputs[kTileRows * kStrip];
+        gram_tile(pass.feeding(l) + row, pass.feeding(l) + column, layer.inputs + 1, length)
+            .store(inputs, kStrip);
+        Rows share = gram_tile(pass.deltas(l, set) + row, pass.deltas(l, column_set) + column,
+                               layer.units, length);
+        multiply(share, inputs);
+        PBO_UNROLL for (int r = 0; r < kTileRows;
+                        ++r)(share.row[r] + Strip::load(place + r * kStrip))
+            .store(place + r * kStrip);
       }
     }
   }
 }
 
-const double* ByRows::linearize(const double* weights) {
-  pass_.forward(weights);
-  pass_.measure();
-  for (Index output = 0; output < net_.outputs; ++output) pass_.differentiate(weights, output);
-  const double cost = 0.03 * double(gram_.size() * gram_.size() * pass_.lines().set_size);
+void ByRows::linearize(const double* weights) {
+  if (weights == tried_) {
+    current_ = 1 - current_;  // the accepted trial has made this forward pass already
+  } else {
+    passes_[current_].forward(weights);
+    passes_[current_].measure();
+  }
+  tried_ = nullptr;
+  Pass& pass = passes_[current_];
+  const Index last = net_.layers.size() - 1;
+  double* line = last_jacobian_.data();
+  for (Index output = 0; output < net_.outputs; ++output) {
+    pass.differentiate(weights, output);
+    for (Index i = 0; i <= net_.layers[last].inputs; ++i, line += length_) {
+      multiply_pointwise(pass.feeding(last) + i * length_,
+                         pass.deltas(last, output) + output * length_, line, length_);
+    }
+  }
+  const double cost = 0.03 * double(gram_.size() * gram_.size() * pass.lines().set_size);
   parallel_for(gram_.panels(), cost, [&](Index task) { fill_panel(gram_.panels() - 1 - task); });
+}
+
+const double* ByRows::downhill() {
   std::fill_n(downhill_.data(), net_.weights, 0.0);
-  pass_.add_pullback(weights, pass_.residuals(), net_.outputs, downhill_.data());
+  add_pullback(passes_[current_].residuals(), downhill_.data());
   return downhill_.data();
+}
+
+double ByRows::last_downhill() const {
+  const double* column =
+      last_jacobian_.data() + (net_.outputs * (net_.layers.back().inputs + 1) - 1) * length_;
+  return dot(column, passes_[current_].residuals() + (net_.outputs - 1) * length_, length_);
+}
+
+// out += J' v, from the derivatives that linearize() has left.
+void ByRows::add_pullback(const double* v, double* out) {
+  const Pass& pass = passes_[current_];
+  const Index length = length_, outputs = net_.outputs, set_step = pass.lines().set_size * length;
+  const double* deltas = pass.deltas(0, 0);
+  double* sums = pass.deltas(0, outputs);
+  for (Index start = 0; start < set_step; start += length) {
+    multiply_pointwise(deltas + start, v, sums + start, length);
+    for (Index o = 1; o < outputs; ++o)
+      add_pointwise(deltas + o * set_step + start, v + o * length, sums + start, length);
+  }
+  pass.add_gradient(nullptr, outputs, out);
 }
 
 bool ByRows::factorize(double diagonal) {
@@ -89,22 +135,18 @@ bool ByRows::factorize(double diagonal) {
   return factor_.factorize();
 }
 
-// out += scale * J direction
-void ByRows::add_pushforward(const double* direction, double scale, double* out) {
+// out += J direction
+void ByRows::add_pushforward(const double* direction, double* out) {
+  const Pass& pass = passes_[current_];
   for (std::size_t l = 0; l < net_.layers.size(); ++l) {
     const Layer& layer = net_.layers[l];
-    double* moved = pass_.deltas(l, net_.outputs);  // how each unit's sum moves
-    multiply_lines(direction + layer.first_weight, layer.inputs + 1, 1, pass_.feeding(l),
+    double* moved = pass.deltas(l, net_.outputs);  // how each unit's sum moves
+    multiply_lines(direction + layer.first_weight, layer.inputs + 1, 1, pass.feeding(l),
                    layer.inputs + 1, moved, layer.units, length_);
     for (Index output = 0; output < net_.outputs; ++output) {
-      const double* deltas = pass_.deltas(l, output);
-      for (Index i = 0; i < length_; i += kStrip) {
-        Strip sum(0.0);
-        for (Index k = i; k < layer.units * length_; k += length_) {
-          sum = fma(Strip::load(deltas + k), Strip::load(moved + k), sum);
-        }
-        double* to = out + output * length_ + i;
-        fma(sum, Strip(scale), Strip::load(to)).store(to);
+      for (Index start = 0; start < layer.units * length_; start += length_) {
+        add_pointwise(pass.deltas(l, output) + start, moved + start, out + output * length_,
+                      length_);
       }
     }
   }
@@ -113,16 +155,18 @@ void ByRows::add_pushforward(const double* direction, double scale, double* out)
 // With s = weights * decay / (decay + damping), the step is J' (JJ' + cI)^-1 (e + Js) - s.
 void ByRows::solve(const double* weights, double decay, double damping, double* step) {
   const double shrink = decay / (decay + damping);
-  std::copy_n(pass_.residuals(), net_.outputs * length_, vector_.data());
-  if (decay > 0) add_pushforward(weights, shrink, vector_.data());
+  for (Index i = 0; i < net_.weights; ++i) step[i] = shrink * weights[i];
+  std::copy_n(passes_[current_].residuals(), net_.outputs * length_, vector_.data());
+  if (decay > 0) add_pushforward(step, vector_.data());
   factor_.solve(vector_.data());
-  for (Index i = 0; i < net_.weights; ++i) step[i] = -shrink * weights[i];
-  pass_.add_pullback(weights, vector_.data(), net_.outputs, step);
+  for (Index i = 0; i < net_.weights; ++i) step[i] = -step[i];
+  add_pullback(vector_.data(), step);
 }
 
 double ByRows::error(const double* weights) {
-  trial_.forward(weights);
-  return trial_.measure();
+  Pass& trial = passes_[1 - current_];
+  trial.forward(tried_ = weights);
+  return trial.measure();
 }
 
 }  // namespace PBO_ISA

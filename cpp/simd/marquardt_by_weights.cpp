@@ -35,14 +35,9 @@ void form(const Pass& pass, const Products& products, Index first, Index count, 
   const Index length = pass.length(), set_step = pass.lines().set_size * length;
   for (Index p = first; p < first + count; ++p, out += length) {
     const double *a = pass.line(products.pairs[p][0]), *b = pass.line(products.pairs[p][1]);
-    for (Index i = 0; i < length; i += kStrip)
-      (Strip::load(a + i) * Strip::load(b + i)).store(out + i);
-    for (Index set = 1; set < products.sets; ++set) {
-      a += set_step, b += set_step;
-      for (Index i = 0; i < length; i += kStrip) {
-        fma(Strip::load(a + i), Strip::load(b + i), Strip::load(out + i)).store(out + i);
-      }
-    }
+    multiply_pointwise(a, b, out, length);
+    for (Index set = 1; set < products.sets; ++set)
+      add_pointwise(a + set * set_step, b + set * set_step, out, length);
   }
 }
 
@@ -113,17 +108,20 @@ ByWeights::ByWeights(const Network& net, const Data& data, const Plan& plan)
       factor_(net.weights),
       vector_(net.weights + kStrip) {}
 
-const double* ByWeights::linearize(const double* weights) {
-  return sums_ = products_.sum([&](Pass& pass, double* sums) {
+void ByWeights::linearize(const double* weights) {
+  sums_ = products_.sum([&](Pass& pass, double* sums) {
     stop_if_asked();
     pass.forward(weights);
     pass.measure();
-    pass.add_pullback(weights, pass.residuals(), 0, sums);
+    pass.add_downhill(weights, sums);
     for (Index output = 0; output < net_.outputs; ++output) pass.differentiate(weights, output);
     const Buffer scratch((kLinesAtOnce + plan_.most_few) * pass.length());
     for (const Plan::Part& part : plan_.parts) add_part(pass, part, scratch.data(), sums);
   });
 }
+
+const double* ByWeights::downhill() { return sums_; }
+double ByWeights::last_downhill() const { return sums_[net_.weights - 1]; }
 
 bool ByWeights::factorize(double diagonal) {
   double* values = factor_.panel(0);

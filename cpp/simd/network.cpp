@@ -22,7 +22,7 @@ class Gradient {
     return sweep_.sum([&](Pass& pass, double* sums) {
       pass.forward(weights);
       sums[size_] += pass.measure();
-      pass.add_pullback(weights, pass.residuals(), 0, sums);
+      pass.add_downhill(weights, sums);
     });
   }
 

@@ -8,41 +8,20 @@ namespace {
 
 template <class Function>
 PBO_INLINE void transform(double* values, Index count, const Function& function) {
-  Index i = 0;
-  for (; i + 2 * kStrip <= count; i += 2 * kStrip)
-    function(Wide<6>::load(values + i)).store(values + i);
-  if (i < count) function(Strip::load(values + i)).store(values + i);
+  for (Index i = 0; i < count; i += kStrip) function(Strip::load(values + i)).store(values + i);
 }
 
-struct Tanh {
-  template <class W>
-  PBO_INLINE W operator()(const W& z) const {
-    return tanh(z);
-  }
-};
-struct Logistic {
-  template <class W>
-  PBO_INLINE W operator()(const W& z) const {
-    return fma(tanh(z * 0.5), W(0.5), W(0.5));
-  }
-};
-struct Exp {
-  template <class W>
-  PBO_INLINE W operator()(const W& z) const {
-    return exp(z);
-  }
-};
-
 void activate(Activation activation, double* values, Index count) {
+  using In = const Strip&;
   switch (activation) {
     case Activation::tanh:
-      return transform(values, count, Tanh{});
+      return transform(values, count, [](In z) { return tanh(z); });
     case Activation::logistic:
-      return transform(values, count, Logistic{});
+      return transform(values, count, [](In z) { return fma(tanh(z * 0.5), 0.5, 0.5); });
     case Activation::gaussian:
-      return transform(values, count, Exp{});
+      return transform(values, count, [](In z) { return exp(z); });
     case Activation::relu:
-      return transform(values, count, [](const auto& z) { return max(z, 0.0); });
+      return transform(values, count, [](In z) { return max(z, 0.0); });
     case Activation::identity:
       return;
   }
@@ -68,11 +47,6 @@ void apply_slope(Activation activation, const double* values, double* deltas, In
     case Activation::identity:
       return;
   }
-}
-
-void multiply_pointwise(const double* a, const double* b, double* out, Index length) {
-  for (Index i = 0; i < length; i += kStrip)
-    (Strip::load(a + i) * Strip::load(b + i)).store(out + i);
 }
 
 // Turns (rows, columns) into `columns` lines, padded with zeros.
@@ -235,12 +209,16 @@ void Pass::differentiate(const double* weights, Index output) {
   backward(weights, output);
 }
 
-void Pass::add_pullback(const double* weights, const double* v, Index set, double* out) {
-  double* top = deltas(net_.layers.size() - 1, set);
+void Pass::add_downhill(const double* weights, double* out) {
+  double* top = deltas(net_.layers.size() - 1, 0);
   for (Index start = 0; start < net_.outputs * length_; start += length_) {
-    multiply_pointwise(v + start, line(lines_.root_weight), top + start, length_);
+    multiply_pointwise(residuals() + start, line(lines_.root_weight), top + start, length_);
   }
-  backward(weights, set);
+  backward(weights, 0);
+  add_gradient(weights, 0, out);
+}
+
+void Pass::add_gradient(const double* widths, Index set, double* out) const {
   for (std::size_t l = 0; l < net_.layers.size(); ++l) {
     const Layer& layer = net_.layers[l];
     if (layer.activation != Activation::gaussian) {
@@ -249,12 +227,8 @@ void Pass::add_pullback(const double* weights, const double* v, Index set, doubl
       continue;
     }
     for (Index unit = 0; unit < layer.units; ++unit) {
-      const double *delta = deltas(l, set) + unit * length_,
-                   *distance = feeding(l) + unit * length_;
-      Strip sum(0.0);
-      for (Index i = 0; i < length_; i += kStrip)
-        sum = fma(Strip::load(delta + i), Strip::load(distance + i), sum);
-      out[unit] += xsimd::reduce_add(sum.fold()) / (weights[unit] * weights[unit] * weights[unit]);
+      const double sum = dot(deltas(l, set) + unit * length_, feeding(l) + unit * length_, length_);
+      out[unit] += sum / (widths[unit] * widths[unit] * widths[unit]);
     }
   }
 }

@@ -34,9 +34,12 @@ class Pass {
   double measure();
   // Derivatives of output `output` by each unit's sum, times the root weight, into that set.
   void differentiate(const double* weights, Index output);
-  // Adds J' v, where J differentiates the outputs times the root weight, and v has one line per
-  // output. Overwrites derivative set `set`.
-  void add_pullback(const double* weights, const double* v, Index set, double* out);
+  // Adds J' times the residuals, where J differentiates the outputs times the root weight.
+  // Overwrites derivative set 0.
+  void add_downhill(const double* weights, double* out);
+  // Adds the derivatives by the weights that follow from one set. Only Gaussian units need
+  // `widths`.
+  void add_gradient(const double* widths, Index set, double* out) const;
 
   Index length() const { return length_; }
   const Lines& lines() const { return lines_; }
@@ -66,7 +69,7 @@ void multiply_lines(const double* matrix, Index unit_step, Index input_step, con
 // Rough nanoseconds for one row's forward pass.
 inline double forward_cost(const Network& net) {
   double cost = 0.05 * double(net.weights);
-  for (const Layer& layer : net.layers) cost += 0.5 * double(layer.units);
+  for (const Layer& layer : net.layers) cost += 0.7 * double(layer.units);
   return cost;
 }
 

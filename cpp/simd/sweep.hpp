@@ -17,7 +17,8 @@ constexpr Index kBlockRows = 120;
 struct Blocks {
   Blocks(Index rows, Index most_rows, Index most_chunks)
       : rows(rows),
-        length(round_up(ceil_div(rows, ceil_div(rows, most_rows)), kStrip)),
+        length(
+            round_up(ceil_div(rows, even_count(ceil_div(rows, most_rows), most_chunks)), kStrip)),
         count(ceil_div(rows, length)),
         chunks(std::clamp<Index>(most_chunks, 1, count)) {}
 
@@ -31,6 +32,12 @@ struct Blocks {
   }
 
   Index rows, length, count, chunks;
+
+ private:
+  // As many blocks in each chunk; or, with too few for that, at least an even number.
+  static Index even_count(Index least, Index chunks) {
+    return least == 1 || chunks < 2 ? least : round_up(least, chunks <= least ? chunks : 2);
+  }
 };
 
 // Adds up `size` values over the rows again and again, keeping its memory between times.
@@ -74,9 +81,10 @@ class Sweep {
   // must outweigh the adding up of its own sums, and all of those must fit in 256 MB.
   static Index most_chunks(Index size, double cost) {
     Index chunks = 1;
-    const double least_cost = 8e3 + 8.0 * double(size);
-    while (chunks < 32 && cost >= 2 * least_cost * double(chunks) && chunks * size < (1 << 24))
-      chunks *= 2;
+    const auto least_cost = [&] {
+      return (6e3 * double(chunks) + 16.0 * double(size)) * double(chunks);
+    };
+    while (chunks < 32 && cost >= least_cost() && chunks * size < (1 << 24)) chunks *= 2;
     return chunks;
   }
 
@@ -138,14 +146,7 @@ class Record {
   Index taken_ = 0;
 };
 
-inline double squared_norm(const double* values, Index count) {
-  Strip sum(0.0);
-  for (Index i = 0; i < count; i += kStrip) {
-    const Strip strip = load_partly(values + i, count - i);
-    sum = fma(strip, strip, sum);
-  }
-  return xsimd::reduce_add(sum.fold());
-}
+inline double squared_norm(const double* values, Index count) { return dot(values, values, count); }
 
 }  // namespace PBO_ISA
 }  // namespace pbo::network

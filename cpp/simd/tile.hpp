@@ -38,13 +38,31 @@ PBO_INLINE void store_partly(const Strip& strip, double* to, Index count) {
   std::copy_n(padded, count, to);
 }
 
-template <int Rows>
-struct Tile {
-  Strip row[Rows];
+PBO_INLINE void multiply_pointwise(const double* a, const double* b, double* out, Index length) {
+  for (Index i = 0; i < length; i += kStrip)
+    (Strip::load(a + i) * Strip::load(b + i)).store(out + i);
+}
 
-  PBO_INLINE Tile() { PBO_UNROLL for (int r = 0; r < Rows; ++r) row[r] = Strip(0.0); }
+inline double dot(const double* a, const double* b, Index count) {
+  Strip sum(0.0);
+  for (Index i = 0; i < count; i += kStrip)
+    sum = fma(load_partly(a + i, count - i), load_partly(b + i, count - i), sum);
+  return xsimd::reduce_add(sum.fold());
+}
+
+// out += a * b
+PBO_INLINE void add_pointwise(const double* a, const double* b, double* out, Index length) {
+  for (Index i = 0; i < length; i += kStrip)
+    fma(Strip::load(a + i), Strip::load(b + i), Strip::load(out + i)).store(out + i);
+}
+
+template <int Rows, class Row = Strip>
+struct Tile {
+  Row row[Rows];
+
+  PBO_INLINE Tile() { PBO_UNROLL for (int r = 0; r < Rows; ++r) row[r] = Row(0.0); }
   PBO_INLINE Tile(const double* from, Index stride) {
-    PBO_UNROLL for (int r = 0; r < Rows; ++r) row[r] = Strip::load(from + r * stride);
+    PBO_UNROLL for (int r = 0; r < Rows; ++r) row[r] = Row::load(from + r * stride);
   }
   PBO_INLINE void store(double* to, Index stride) const {
     PBO_UNROLL for (int r = 0; r < Rows; ++r) row[r].store(to + r * stride);
@@ -55,9 +73,9 @@ struct Tile {
   PBO_INLINE void add_products(const double* a, Index a_step, Index a_row, const double* b,
                                Index b_step, Index count) {
     for (Index k = 0; k < count; ++k) {
-      const Strip strip = Strip::load(b + k * b_step);
+      const Row strip = Row::load(b + k * b_step);
       PBO_UNROLL for (int r = 0; r < Rows; ++r) {
-        const Strip factor(a[k * a_step + r * a_row]);
+        const Row factor(a[k * a_step + r * a_row]);
         row[r] = Sign > 0 ? fma(factor, strip, row[r]) : fnma(factor, strip, row[r]);
       }
     }
@@ -65,16 +83,17 @@ struct Tile {
 };
 
 template <int Left, int Right>
-inline void add_dot_tile(const double* left, const double* right, Index length, double* out,
-                         Index out_stride) {
+PBO_NOINLINE void add_dot_tile(const double* left, const double* right, Index length, double* out,
+                               Index out_stride) {
   constexpr int kSums = int(round_up(Left * Right, kLanes));
   Vec sums[kSums];
   PBO_UNROLL for (int i = 0; i < kSums; ++i) sums[i] = Vec(0.0);
   for (Index k = 0; k < length; k += kLanes) {
     Vec held[Left];
-    PBO_UNROLL for (int i = 0; i < Left; ++i) held[i] = Vec::load_unaligned(left + i * length + k);
+    PBO_UNROLL for (int i = 0; i < Left; ++i) held[i] =
+        in_register(Vec::load_unaligned(left + i * length + k));
     PBO_UNROLL for (int j = 0; j < Right; ++j) {
-      const Vec other = Vec::load_unaligned(right + j * length + k);
+      const Vec other = in_register(Vec::load_unaligned(right + j * length + k));
       PBO_UNROLL for (int i = 0; i < Left; ++i) {
         sums[i * Right + j] = xsimd::fma(held[i], other, sums[i * Right + j]);
       }

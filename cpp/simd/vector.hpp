@@ -1,6 +1,7 @@
 // Vector types for the instruction set that this file is being compiled for.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <memory>
 #include <new>
@@ -8,12 +9,15 @@
 #include <xsimd/xsimd.hpp>
 
 #include "runtime/dispatch.hpp"
+#include "runtime/memory.hpp"
 
 #ifdef _MSC_VER
 #define PBO_INLINE __forceinline
+#define PBO_NOINLINE __declspec(noinline)
 #define PBO_UNROLL
 #else
 #define PBO_INLINE inline __attribute__((always_inline))
+#define PBO_NOINLINE __attribute__((noinline))
 #define PBO_UNROLL _Pragma("GCC unroll 16")
 #endif
 
@@ -23,6 +27,23 @@ inline namespace PBO_ISA {
 constexpr Isa kIsa = Isa::PBO_ISA;
 using Vec = xsimd::batch<double>;
 constexpr Index kLanes = Vec::size;
+
+// Stops GCC from reloading or spilling an operand of a tile that needs every register.
+PBO_INLINE Vec in_register(Vec value) {
+#if defined(__GNUC__) && defined(__AVX2__)
+  __asm__ volatile("" : "+v"(value.data));
+#endif
+  return value;
+}
+
+// c - a * b, in one instruction where there is one.
+PBO_INLINE double fnma(double a, double b, double c) {
+#ifdef FP_FAST_FMA
+  return std::fma(-a, b, c);
+#else
+  return c - a * b;
+#endif
+}
 
 // N vectors handled as one. Each operation is issued N times in a row, which hides the latency of
 // a long chain such as tanh; compilers do not interleave such chains by themselves.
@@ -80,7 +101,7 @@ struct Wide {
 // Uninitialised doubles on a cache-line boundary.
 class Buffer {
  public:
-  explicit Buffer(Index size) : data_(new double[size + 8]) {}
+  explicit Buffer(Index size) : data_(new double[size + 8]) { prefer_huge_pages(data(), size); }
   double* data() const {
     return reinterpret_cast<double*>((reinterpret_cast<uintptr_t>(data_.get()) + 63) / 64 * 64);
   }

@@ -11,6 +11,7 @@ from scipy import optimize
 
 from pybiooptim import kernels
 from pybiooptim._types import Floats
+from pybiooptim.kernels.threads import quiet_blas
 from pybiooptim.regressors.covariance import Covariance
 from pybiooptim.regressors.system import solve
 
@@ -71,6 +72,7 @@ def _moved(covariance: Covariance, factors: Floats) -> Covariance:
     )
 
 
+@quiet_blas()
 def tune(
     covariance: Covariance,
     x: Floats,
