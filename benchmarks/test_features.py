@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 
+import pandas as pd
 import pytest
 
 import pybiooptim as pbo
@@ -81,3 +82,16 @@ def test_a_sensor_from_the_command_line(timed, tmp_path, days):
             name,
             lambda c=command: subprocess.check_output(c, cwd=tmp_path, stderr=subprocess.STDOUT),
         )
+
+
+@pytest.mark.parametrize("rows", [500, 5000])
+def test_a_sensor_without_time(timed, tmp_path, rows):
+    x, y = regression(21 * rows, 8)
+    table = pd.DataFrame(x, columns=list("abcdefgh")).assign(y=y)
+    sensor = pbo.SoftSensor("y", list("abcdefgh"), verbose=False)
+    timed(f"fit without time, {rows:,} rows", lambda: sensor.fit(table[:rows]))
+    answers = timed(f"predict {20 * rows:,} rows", lambda: sensor.predict(table[rows:]))
+    assert answers["prediction"].corr(table["y"]) > 0.9
+    timed("predict a row", lambda: sensor.predict(table[-1:]))
+    timed("update a row", lambda: sensor.update(table[-1:]))
+    timed("export", lambda: pbo.export_onnx(sensor, tmp_path / "sensor.onnx"))

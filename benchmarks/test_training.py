@@ -183,7 +183,7 @@ def test_fitness_on_one_thread(race, backend):
             "GA search of 6-14-1, 218 rows, 40 × 30",
             "metaperceptron",
             (218, 6),
-            network(14, search=pbo.GA(40, 30), max_iter=0),
+            network(14, search=pbo.preset("ga-bp").search, max_iter=0),
             100,
         ),
         # evorbf solves for the output weights, so ours ends with that solve too.

@@ -2,7 +2,7 @@
 
 import sys
 
-from pybiooptim.cli import main
+from pybiooptim.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(program())

@@ -7,7 +7,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "pybiooptim"
 LAYERS = [
-    {"_types", "_parameters", "_columns", "_core", "__init__", "__version__", "measures"},
+    {"_blas", "_types", "_parameters", "_columns", "_core", "__init__", "__version__", "measures"},
     {"kernels"},
     {"optimizers"},
     {"regressors"},

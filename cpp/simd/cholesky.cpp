@@ -28,11 +28,13 @@ PBO_INLINE void substitute(Tile<kTileRows, Row>& tile, const double* corner,
   }
 }
 
-// Factorises one tile's own triangle. The square roots are kept off the chain of pivots.
-PBO_INLINE bool factorize_corner(double* corner, double* reciprocals) {
+// Factorises one tile's own triangle, of which `count` rows are not padding. The square roots are
+// kept off the chain of pivots.
+PBO_INLINE bool factorize_corner(double* corner, Index count, double shift, double* reciprocals) {
   double a[kTileRows][kTileRows];
   PBO_UNROLL for (int r = 0; r < kTileRows; ++r) {
     PBO_UNROLL for (int c = r; c < kTileRows; ++c) a[r][c] = corner[r * kStrip + c];
+    a[r][r] += r < count ? shift : 1;
   }
   bool positive = true;
   PBO_UNROLL for (int r = 0; r < kTileRows; ++r) {
@@ -52,24 +54,26 @@ PBO_INLINE bool factorize_corner(double* corner, double* reciprocals) {
 
 // Only the last `Parts` vectors of the tile's strips reach the diagonal or lie right of it.
 template <int Parts>
-PBO_INLINE bool Cholesky::factorize_diagonal(Index row, Index from) {
-  double *own = panel(row / kStrip), *corner = own + row * kStrip + row % kStrip;
-  const double* left = own + from * kStrip + row % kStrip;
-  own += kStrip - Parts * kLanes;
-  Tile<kTileRows, Wide<Parts>> tile(own + row * kStrip, kStrip);
+PBO_INLINE bool Cholesky::factorize_diagonal(const Triangle& source, double shift, Index row,
+                                             Index from) {
+  constexpr Index kSkipped = kStrip - Parts * kLanes;
+  double *own = panel(row / kStrip) + kSkipped, *corner = &at(row, row);
+  const double* left = columns(row) + from * kStrip;
+  Tile<kTileRows, Wide<Parts>> tile(source.panel(row / kStrip) + row * kStrip + kSkipped, kStrip);
   tile.template add_products<-1>(left, kStrip, 1, own + from * kStrip, kStrip, row - from);
   tile.store(own + row * kStrip, kStrip);
-  if (!factorize_corner(corner, reciprocals_.data() + row)) return false;
+  if (!factorize_corner(corner, size() - row, shift, reciprocals_.data() + row)) return false;
   if (Parts * kLanes == kTileRows) return true;
   substitute(tile, corner, reciprocals_.data() + row);
   tile.store(own + row * kStrip, kStrip);
   return true;
 }
 
-// One tile of the solution of U' X = target, whose rows above `from` are already accounted for.
-PBO_INLINE void Cholesky::solve_tile(double* target, Index row, Index from) const {
+// One tile of the solution X of U' X = source, whose rows above `from` are already accounted for.
+PBO_INLINE void Cholesky::solve_tile(const double* source, double* target, Index row,
+                                     Index from) const {
   const double* left = columns(row);
-  Rows tile(target + row * kStrip, kStrip);
+  Rows tile(source + row * kStrip, kStrip);
   tile.add_products<-1>(left + from * kStrip, kStrip, 1, target + from * kStrip, kStrip,
                         row - from);
   substitute(tile, left + row * kStrip, reciprocals_.data() + row);
@@ -77,45 +81,50 @@ PBO_INLINE void Cholesky::solve_tile(double* target, Index row, Index from) cons
 }
 
 // Takes the finished rows [from, to) out of what lies below them in panels [first, last).
-void Cholesky::update_panels(Index first, Index last, Index from, Index to) {
+void Cholesky::update_panels(const Triangle& source, Index first, Index last, Index from,
+                             Index to) {
   for (Index q = to / kStrip; q < last; ++q) {
     for (Index p = std::max(first, q); p < last; ++p) {
       double* own = panel(p);
       for (Index r = 0; r < kStrip; r += kTileRows) {
-        double* place = own + (q * kStrip + r) * kStrip;
+        const Index place = (q * kStrip + r) * kStrip;
         Rows tile;
         tile.add_products(panel(q) + from * kStrip + r, kStrip, 1, own + from * kStrip, kStrip,
                           to - from);
         PBO_UNROLL for (int i = 0; i < kTileRows; ++i) {
-          (Strip::load(place + i * kStrip) - tile.row[i]).store(place + i * kStrip);
+          (Strip::load(source.panel(p) + place + i * kStrip) - tile.row[i])
+              .store(own + place + i * kStrip);
         }
       }
     }
   }
 }
 
-bool Cholesky::factorize() {
+bool Cholesky::factorize(const Triangle& matrix, double shift) {
   const Index end = round_up(size(), kTileRows);
-  for (Index i = size(); i < end; ++i) at(i, i) = 1;
   for (Index from = 0; from < end; from += kBlock) {
+    // The first block reads every entry once, which spares a copy.
+    const Triangle& source = from == 0 ? matrix : *this;
     const Index to = std::min(end, from + kBlock), beyond = ceil_div(to, kStrip);
     for (Index row = from; row < to; row += kTileRows) {
       const Index skipped = row % kStrip / kLanes;
-      const bool positive = skipped == 0   ? factorize_diagonal<3>(row, from)
-                            : skipped == 1 ? factorize_diagonal<2>(row, from)
-                                           : factorize_diagonal<1>(row, from);
+      const bool positive = skipped == 0   ? factorize_diagonal<3>(source, shift, row, from)
+                            : skipped == 1 ? factorize_diagonal<2>(source, shift, row, from)
+                                           : factorize_diagonal<1>(source, shift, row, from);
       if (!positive) return false;
-      for (Index p = row / kStrip + 1; p < beyond; ++p) solve_tile(panel(p), row, from);
+      for (Index p = row / kStrip + 1; p < beyond; ++p)
+        solve_tile(source.panel(p), panel(p), row, from);
     }
     const Index rest = panels() - beyond;
     if (rest == 0) continue;
     const double width = double(rest * kStrip), cost = kNanosecondsPerProduct * width * kBlock / 2;
     parallel_for(rest, cost * kBlock, [&](Index p) {
-      for (Index row = from; row < to; row += kTileRows) solve_tile(panel(beyond + p), row, from);
+      for (Index row = from; row < to; row += kTileRows)
+        solve_tile(source.panel(beyond + p), panel(beyond + p), row, from);
     });
     parallel_for(ceil_div(rest, kGroup), cost * width, [&](Index group) {
       const Index last = panels() - group * kGroup;  // the tallest panels first
-      update_panels(std::max(beyond, last - kGroup), last, from, to);
+      update_panels(source, std::max(beyond, last - kGroup), last, from, to);
     });
   }
   return true;
@@ -173,7 +182,7 @@ void Cholesky::invert_panel(Index p, double* target) const {
   for (Index i = first; i < std::min(size(), first + kStrip); ++i) {
     target[i * kStrip + i - first] = 1;
   }
-  for (Index row = first; row < size(); row += kTileRows) solve_tile(target, row, first);
+  for (Index row = first; row < size(); row += kTileRows) solve_tile(target, target, row, first);
 }
 
 double Cholesky::inverse_trace() const {

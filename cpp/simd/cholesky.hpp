@@ -38,8 +38,9 @@ class Cholesky : public Triangle {
  public:
   explicit Cholesky(Index size) : Triangle(size), reciprocals_(panels() * kStrip) {}
 
-  // Replaces the matrix by U. False if it is not positive definite to working precision.
-  bool factorize();
+  // Factorises A = matrix + shift * I; the matrix may be this object itself. False if A is not
+  // positive definite to working precision.
+  bool factorize(const Triangle& matrix, double shift);
   // Replaces `vector` by A^-1 vector. It has room for panels() * kStrip values.
   void solve(double* vector) const;
   double log_determinant() const;
@@ -50,9 +51,9 @@ class Cholesky : public Triangle {
  private:
   const double* columns(Index first) const { return &at(0, first); }
   template <int Parts>
-  bool factorize_diagonal(Index row, Index from);
-  void solve_tile(double* target, Index row, Index from) const;
-  void update_panels(Index first, Index last, Index from, Index to);
+  bool factorize_diagonal(const Triangle& source, double shift, Index row, Index from);
+  void solve_tile(const double* source, double* target, Index row, Index from) const;
+  void update_panels(const Triangle& source, Index first, Index last, Index from, Index to);
   void invert_panel(Index p, double* target) const;
 
   Buffer reciprocals_;  // of U's diagonal

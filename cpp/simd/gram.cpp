@@ -225,7 +225,7 @@ double solve<kIsa>(const Support& support, const System& system) {
     fill_panel(support, strips.at(p * kStrip), p, matrix);
   });
   for (Index i = 0; i < n; ++i) matrix.at(i, i) += system.noise[i];
-  if (!matrix.factorize()) return NAN;
+  if (!matrix.factorize(matrix, 0)) return NAN;
   parallel_for(system.sides, 0.3 * double(system.sides * n * n), [&](Index side) {
     const Buffer vector(n + kStrip);
     std::copy_n(system.right_sides + side * n, n, vector.data());

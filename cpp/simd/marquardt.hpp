@@ -48,7 +48,7 @@ class ByWeights {
   void linearize(const double* weights);
   const double* downhill();
   double last_downhill() const;
-  bool factorize(double diagonal);
+  bool factorize(double shift) { return factor_.factorize(gram_, shift); }
   void solve(const double* weights, double decay, double damping, double* step);
   double error(const double* weights);
   const Cholesky& factor() const { return factor_; }
@@ -57,6 +57,7 @@ class ByWeights {
   const Network& net_;
   const Plan& plan_;
   Sweep products_, errors_;
+  Triangle gram_;
   Cholesky factor_;
   Buffer vector_;
   const double* sums_ = nullptr;
@@ -75,7 +76,7 @@ class ByRows {
   void linearize(const double* weights);
   const double* downhill();
   double last_downhill() const;
-  bool factorize(double diagonal);
+  bool factorize(double shift) { return factor_.factorize(gram_, shift); }
   void solve(const double* weights, double decay, double damping, double* step);
   double error(const double* weights);
   const Cholesky& factor() const { return factor_; }

@@ -15,9 +15,11 @@ PBO_INLINE Rows gram_tile(const double* left, const double* right, Index lines, 
   return tile;
 }
 
-PBO_INLINE void multiply(Rows& tile, const double* factors) {
-  PBO_UNROLL for (int r = 0; r < kTileRows; ++r) tile.row[r] =
-      tile.row[r] * Strip::load(factors + r * kStrip);
+// place += tile * factors, entry by entry
+PBO_INLINE void add_times(const Rows& tile, const double* factors, double* place) {
+  PBO_UNROLL for (Index i = 0; i < kTileRows * kStrip; i += kStrip) {
+    fma(tile.row[i / kStrip], Strip::load(factors + i), Strip::load(place + i)).store(place + i);
+  }
 }
 
 }  // namespace
@@ -49,33 +51,29 @@ ByRows::ByRows(const Network& net, const Data& data)
   }
 }
 
+// A layer at a time: loops this plain keep each tile in the registers.
 void ByRows::fill_panel(Index p) {
   const Index length = length_, column = p * kStrip % length, column_set = p * kStrip / length;
   const Index last = net_.layers.size() - 1, last_lines = net_.layers[last].inputs + 1;
-  const double* last_jacobian = last_jacobian_.data() + column_set * last_lines * length;
   const Pass& pass = passes_[current_];
-  double* place = gram_.panel(p);
   for (Index set = 0; set <= column_set; ++set) {
     const Index end = set == column_set ? column + kStrip : length;
-    const double *left = pass.deltas(0, set), *right = pass.deltas(0, column_set) + column;
-    for (Index row = 0; row < end; row += kTileRows, place += kTileRows * kStrip) {
-      Rows tile = gram_tile(left + row, right, last > 0 ? net_.layers[0].units : 0, length);
-      multiply(tile, input_gram_.data() + column * length + row * kStrip);
-      if (set == column_set)
-        tile.add_products(last_jacobian + row, length, 1, last_jacobian + column, length,
-                          last_lines);
-      tile.store(place, kStrip);
-      for (Index l = 1; l < last; ++l) {
-        const Layer& layer = net_.layers[l];
+    double* part = gram_.panel(p) + set * length * kStrip;
+    // An output's last weights move no other output.
+    const double* own = last_jacobian_.data() + set * last_lines * length;
+    const Index lines = set == column_set ? last_lines : 0;
+    for (Index row = 0; row < end; row += kTileRows)
+      gram_tile(own + row, own + column, lines, length).store(part + row * kStrip, kStrip);
+    for (Index l = 0; l < last; ++l) {
+      const Layer& layer = net_.layers[l];
+      const double *left = pass.deltas(l, set), *right = pass.deltas(l, column_set) + column,
+                   *in = pass.feeding(l);
+      const double* first_inputs = input_gram_.data() + column * length;
+      for (Index row = 0; row < end; row += kTileRows) {
         double inputs[kTileRows * kStrip];
-        gram_tile(pass.feeding(l) + row, pass.feeding(l) + column, layer.inputs + 1, length)
-            .store(inputs, kStrip);
-        Rows share = gram_tile(pass.deltas(l, set) + row, pass.deltas(l, column_set) + column,
-                               layer.units, length);
-        multiply(share, inputs);
-        PBO_UNROLL for (int r = 0; r < kTileRows;
-                        ++r)(share.row[r] + Strip::load(place + r * kStrip))
-            .store(place + r * kStrip);
+        if (l > 0) gram_tile(in + row, in + column, layer.inputs + 1, length).store(inputs, kStrip);
+        add_times(gram_tile(left + row, right, layer.units, length),
+                  l > 0 ? inputs : first_inputs + row * kStrip, part + row * kStrip);
       }
     }
   }
@@ -127,12 +125,6 @@ void ByRows::add_pullback(const double* v, double* out) {
       add_pointwise(deltas + o * set_step + start, v + o * length, sums + start, length);
   }
   pass.add_gradient(nullptr, outputs, out);
-}
-
-bool ByRows::factorize(double diagonal) {
-  std::copy_n(gram_.panel(0), Triangle::doubles(gram_.size()), factor_.panel(0));
-  for (Index i = 0; i < gram_.size(); ++i) factor_.at(i, i) += diagonal;
-  return factor_.factorize();
 }
 
 // out += J direction

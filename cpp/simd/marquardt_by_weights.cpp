@@ -105,6 +105,7 @@ ByWeights::ByWeights(const Network& net, const Data& data, const Plan& plan)
       plan_(plan),
       products_(net, data, plan.size, cost(net, data), net.outputs, kLongBlockRows),
       errors_(net, data, 1, forward_cost(net) * double(data.rows), 0),
+      gram_(net.weights),
       factor_(net.weights),
       vector_(net.weights + kStrip) {}
 
@@ -118,17 +119,12 @@ void ByWeights::linearize(const double* weights) {
     const Buffer scratch((kLinesAtOnce + plan_.most_few) * pass.length());
     for (const Plan::Part& part : plan_.parts) add_part(pass, part, scratch.data(), sums);
   });
+  double* values = gram_.panel(0);
+  for (std::size_t i = 0; i < plan_.source.size(); ++i) values[i] = sums_[plan_.source[i]];
 }
 
 const double* ByWeights::downhill() { return sums_; }
 double ByWeights::last_downhill() const { return sums_[net_.weights - 1]; }
-
-bool ByWeights::factorize(double diagonal) {
-  double* values = factor_.panel(0);
-  for (std::size_t i = 0; i < plan_.source.size(); ++i) values[i] = sums_[plan_.source[i]];
-  for (Index i = 0; i < net_.weights; ++i) factor_.at(i, i) += diagonal;
-  return factor_.factorize();
-}
 
 void ByWeights::solve(const double* weights, double decay, double, double* step) {
   for (Index i = 0; i < net_.weights; ++i) vector_.data()[i] = sums_[i] - decay * weights[i];

@@ -75,7 +75,7 @@ struct Tile {
     for (Index k = 0; k < count; ++k) {
       const Row strip = Row::load(b + k * b_step);
       PBO_UNROLL for (int r = 0; r < Rows; ++r) {
-        const Row factor(a[k * a_step + r * a_row]);
+        const Row factor(in_register(Vec(a[k * a_step + r * a_row])));
         row[r] = Sign > 0 ? fma(factor, strip, row[r]) : fnma(factor, strip, row[r]);
       }
     }

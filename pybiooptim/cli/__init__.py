@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import io
 import os
 import sys
@@ -33,6 +34,16 @@ app = typer.Typer(
 )
 for _command in _COMMANDS:
     app.command()(_command)
+
+
+def program() -> int:
+    """`main`, for a process that ends with it."""
+    # The imports make a million lasting objects. Collecting among them, and again at exit, took a
+    # quarter of a short command's time.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

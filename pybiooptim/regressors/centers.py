@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.vq import vq
 from scipy.spatial.distance import cdist, pdist
-from sklearn.cluster import kmeans_plusplus
 
 from pybiooptim._types import Floats, Integers
 from pybiooptim.regressors.base import Rows
@@ -39,6 +38,8 @@ def k_means(rows: Rows, count: int, rng: np.random.Generator) -> tuple[Floats, f
 
     scikit-learn's KMeans would hang in a forked child, since it runs on OpenMP.
     """
+    from sklearn.cluster import kmeans_plusplus  # slow to import, and not needed to predict
+
     weight = np.ones(len(rows)) if rows.weight is None else rows.weight
     seed = int(rng.integers(2**31))
     centers = kmeans_plusplus(

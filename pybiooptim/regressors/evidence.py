@@ -10,8 +10,8 @@ import numpy as np
 from scipy import optimize
 
 from pybiooptim import kernels
+from pybiooptim._blas import quiet_blas
 from pybiooptim._types import Floats
-from pybiooptim.kernels.threads import quiet_blas
 from pybiooptim.regressors.covariance import Covariance
 from pybiooptim.regressors.system import solve
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pybiooptim._blas import quiet_blas
 from pybiooptim._types import Floats
 from pybiooptim.sensor.clock import Clock, make_clock, shares_clock
 from pybiooptim.sensor.familiarity import fit_familiarity
@@ -30,6 +31,7 @@ class Fit:
     notes: list[str]
 
 
+@quiet_blas()
 def fit(
     layout: Layout,
     plan: Plan,

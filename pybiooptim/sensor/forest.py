@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.ensemble import ExtraTreesRegressor
 
 from pybiooptim._types import Floats
 
@@ -52,6 +51,8 @@ def ridge_slopes(x: Floats, y: Floats) -> Floats:
 
 def grow_forest(x: Floats, y: Floats, on_plane: bool, seed: int) -> Forest:
     """Trees for standardised `x` and `y`, or for what a plane leaves of `y`."""
+    from sklearn.ensemble import ExtraTreesRegressor  # slow to import, and not needed to predict
+
     slopes = ridge_slopes(x, y) if on_plane else np.zeros(x.shape[1])
     leaves = _MOST_LEAVES if len(x) > _MOST_LEAVES else None
     grown = ExtraTreesRegressor(_TREES, max_leaf_nodes=leaves, max_depth=32, random_state=seed)

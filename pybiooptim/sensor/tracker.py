@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import linalg
 
+from pybiooptim._blas import quiet_blas
 from pybiooptim._types import Floats, Integers
 from pybiooptim.regressors.covariance import Covariance
 from pybiooptim.sensor.members import Run
@@ -110,6 +111,7 @@ class Tracker:
         solved = _LAST_SOLVED[self] = Factored(points, y, factor, _tamed(factor, y))
         return solved
 
+    @quiet_blas()
     def _extend(self, factor: Floats, points: Floats, done: int) -> None:
         for start in range(done, len(points), _BLOCK):
             block = slice(start, start + _BLOCK)
