@@ -58,6 +58,7 @@ auto without_gil(Kernel kernel, const Arguments&... arguments) {
 void bind_runtime(py::module_ module);
 void bind_checks(py::module_ module);
 void bind_network(py::module_ module);
+void bind_forest(py::module_ module);
 void bind_gram(py::module_ module);
 void bind_operators(py::module_ module);
 

@@ -5,6 +5,7 @@ PYBIND11_MODULE(_core, module) {
   pbo::bind_runtime(module);
   pbo::bind_checks(module.def_submodule("checks"));
   pbo::bind_network(module.def_submodule("network"));
+  pbo::bind_forest(module.def_submodule("forest"));
   pbo::bind_gram(module.def_submodule("gram"));
   pbo::bind_operators(module.def_submodule("operators"));
 }

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pybiooptim import kernels
 from pybiooptim._types import Floats
 
 _TREES = 64
 _MOST_LEAVES = 2048
-_ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -29,19 +29,10 @@ class Forest:
     value: Floats
 
     def predict(self, x: Floats) -> Floats:
-        out = x @ self.slopes
-        for start in range(0, len(x), _ROWS_AT_ONCE):
-            block = slice(start, start + _ROWS_AT_ONCE)
-            out[block] += self.value[self._leaves(x[block])].mean(axis=0)
-        return out
-
-    def _leaves(self, x: Floats) -> NDArray[np.int32]:
-        nodes = np.repeat(self.roots[:, None], len(x), axis=1)
-        starts, cells, children = np.arange(len(x)) * x.shape[1], x.ravel(), self.children.ravel()
-        for _ in range(self.depth):
-            right = cells.take(starts + self.feature.take(nodes)) > self.threshold.take(nodes)
-            nodes = children.take(2 * nodes + right)
-        return nodes
+        splits = self.feature, self.threshold, self.children
+        return x @ self.slopes + kernels.forest.mean_leaf(
+            self.roots, self.depth, *splits, self.value, x
+        )
 
 
 def ridge_slopes(x: Floats, y: Floats) -> Floats:

@@ -17,7 +17,16 @@ RADIAL = np.array([4, 0, 3, 4, 2]), normal(4, 3), normal(2, 14)
 MANY, FEW = ((normal(n, 3), normal(n, 2), np.ones(n)) for n in (29, 5))
 RUN = np.array([2, 1]), 0.0, 0.0
 KERNEL = normal(3, 14), np.array([[1, 2, 1], [4, 1, 2]]), np.ones(2)
+TREE = (
+    np.array([0]),
+    3,
+    np.array([1, 0, 0]),
+    normal(3),
+    np.array([[1, 2], [1, 1], [2, 2]]),
+    normal(3),
+)
 CALLS = [
+    ("forest.mean_leaf", *TREE, normal(5, 2)),
     ("network.predict", *DENSE, MANY[0], *normal(2, 3), *normal(2, 2)),
     ("network.errors", *RADIAL, *MANY),
     ("network.gradients", *DENSE, *MANY),
