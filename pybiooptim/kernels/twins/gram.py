@@ -15,19 +15,31 @@ RBF, MATERN, EXPONENTIAL, LINEAR, POLY = range(5)
 
 
 @jit
-def _profile(kind: int, degree: int, s: float) -> tuple[float, float]:
-    """A term's value and slope at the squared distance or dot product `s`."""
-    if kind == RBF:
-        return np.exp(-s), -np.exp(-s)
-    if kind == MATERN:
-        r = np.sqrt(3 * s)
-        return (1 + r) * np.exp(-r), -1.5 * np.exp(-r)
-    if kind == EXPONENTIAL:
-        r = np.sqrt(s)
-        return np.exp(-r), -0.5 * np.exp(-r) / max(r, 1e-100)
+def _decay(s: Floats) -> Floats:
+    """exp(-s) as 2^-k times a Padé approximant. Unlike libm's exp, it vectorises."""
+    out, powers = np.empty(len(s)), np.empty(len(s), dtype=np.int64)
+    for j in range(len(s)):
+        k = np.rint(min(s[j], 200.0) * 1.4426950408889634)
+        r = (k * 6.93147180369123816490e-01 - s[j]) + k * 1.90821492927058770002e-10
+        even = ((r * r + 840) * r * r + 75600) * r * r + 665280
+        odd = ((42 * r * r + 10080) * r * r + 332640) * r
+        out[j] = 0.0 if s[j] >= 200 else (even + odd) / (even - odd)
+        powers[j] = (1023 - np.int32(k)) << 52
+    return out * powers.view(np.float64)
+
+
+@jit
+def _profile(kind: int, degree: int, s: Floats) -> tuple[Floats, Floats]:
+    """A term's values and slopes at the squared distances or dot products `s`."""
     if kind == POLY:
         return (1 + s) ** degree, degree * (1 + s) ** (degree - 1)
-    return s, 1.0
+    if kind == LINEAR:
+        return s, np.ones_like(s)
+    r = s if kind == RBF else np.sqrt(3 * s if kind == MATERN else s)
+    decay = _decay(r)
+    if kind == MATERN:
+        return (1 + r) * decay, -1.5 * decay
+    return decay, -decay if kind == RBF else -0.5 * decay / np.maximum(r, 1e-100)
 
 
 @jit
@@ -49,8 +61,9 @@ def _fill(
             s = np.zeros(support.shape[1])
             for f in range(first, first + width):
                 _shares(kind, support[f], points[f, i], s)
+            values = _profile(kind, degree, s)[0]
             for j in range(len(s)):
-                out[i, j] += amplitudes[t] * _profile(kind, degree, s[j])[0]
+                out[i, j] += amplitudes[t] * values[j]
             first += width
 
 
@@ -66,12 +79,9 @@ def _add_gradient(
             shares = np.zeros((width, count))
             for f in range(width):
                 _shares(kind, support[first + f], support[first + f, start + i], shares[f])
-            s, pull = shares.sum(axis=0), np.empty(count)
-            for j in range(count):
-                value, slope = _profile(kind, degree, s[j])
-                out[features + t] += amplitudes[t] * weights[i, j] * value
-                pull[j] = 2 * amplitudes[t] * weights[i, j] * slope
-            out[first : first + width] += shares @ pull
+            values, slopes = _profile(kind, degree, shares.sum(axis=0))
+            out[features + t] += amplitudes[t] * np.sum(weights[i] * values)
+            out[first : first + width] += 2 * amplitudes[t] * (shares @ (weights[i] * slopes))
             first += width
 
 

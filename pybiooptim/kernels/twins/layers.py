@@ -96,15 +96,20 @@ def add_outputs(layout: Integers, weights: Floats, lines: Floats, out: Floats) -
 
 
 @jit
+def error(layout: Integers, weights: Floats, lines: Floats, y: Floats, weight: Floats) -> float:
+    outputs, total = _forward(layout, weights, lines)[-1], 0.0
+    for o in range(y.shape[1]):
+        for row in range(len(y)):
+            total += weight[row] * (y[row, o] - outputs[o, row]) ** 2
+    return total
+
+
+@jit
 def add_errors(
     layout: Integers, population: Floats, lines: Floats, y: Floats, weight: Floats, out: Floats
 ) -> None:
     for n in range(len(population)):
-        outputs, total = _forward(layout, population[n], lines)[-1], 0.0
-        for o in range(y.shape[1]):
-            for row in range(len(y)):
-                total += weight[row] * (y[row, o] - outputs[o, row]) ** 2
-        out[n] += total
+        out[n] += error(layout, population[n], lines, y, weight)
 
 
 @jit

@@ -11,14 +11,16 @@ each step (the last repeated to fill), the errors (NaN where no step was taken),
 the data that each step took, a status, and then their own state.
 """
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import lapack
 
 from pybiooptim._types import Floats, Integers
-from pybiooptim.kernels.twins import layers, require_shape, row_blocks
+from pybiooptim.kernels.twins import layers, marquardt, require_shape, row_blocks
 
 RUNNING, GOAL, GRADIENT, STALLED, DIVERGED = range(5)
 Block = tuple[Floats, Floats, Floats]
@@ -78,18 +80,21 @@ class _Problem:
         out = np.zeros(self.size)
         return sum(layers.add_downhill(self.layout, weights, *b, out) for b in self.blocks()), out
 
-    def normal_matrix(self, weights: Floats) -> tuple[Floats, Floats, tuple[Floats, Floats] | None]:
-        """JᵀJ and Jᵀe; or, with fewer residuals than weights, JJᵀ, Jᵀe and (Jᵀ, e)."""
-        stacks = (layers.linearize(self.layout, weights, *block) for block in self.blocks())
-        parts = ((stack[:-1], stack[-1]) for stack in stacks)
-        if self.y.size < self.size:
-            transposed, residuals = next(parts)
-            return transposed.T @ transposed, transposed @ residuals, (transposed, residuals)
-        matrix, downhill = np.zeros((self.size, self.size)), np.zeros(self.size)
-        for transposed, residuals in parts:
-            matrix += transposed @ transposed.T
-            downhill += transposed @ residuals
-        return matrix, downhill, None
+    def error(self, weights: Floats) -> float:
+        return sum([layers.error(self.layout, weights, *block) for block in self.blocks()])
+
+    def linearize(self, weights: Floats) -> tuple[Floats, Floats, Callable[..., Floats]]:
+        """The smaller of JᵀJ and JJᵀ, then Jᵀe, and the function that solves for a step."""
+        if self.whole and self.y.size < self.size:
+            stack = layers.linearize(self.layout, weights, *self.whole[0])
+            matrix = marquardt.row_products(stack)
+            return matrix, stack[:-1].dot(stack[-1]), partial(marquardt.by_rows, matrix, stack)
+        products = np.zeros((self.size + 1, self.size + 1))
+        for block in self.blocks():
+            stack = layers.linearize(self.layout, weights, *block)
+            products += stack @ stack.T
+        matrix, downhill = products[:-1, :-1].copy(), products[-1, :-1]
+        return matrix, downhill, partial(marquardt.by_weights, matrix, downhill)
 
 
 def predict(
@@ -185,38 +190,30 @@ def descend(
     return *_record(trainers, weights, steps, goal), velocity, rate
 
 
-def _factor(matrix: Floats, diagonal: float) -> Floats | None:
-    damped = matrix.copy()
-    damped.flat[:: len(damped) + 1] += diagonal
-    factor, failed = lapack.dpotrf(damped.T, overwrite_a=True)
-    return None if failed else factor
-
-
 def _step(
     problem: _Problem, current: Floats, error: float, least_gradient: float,
     decay: float, damping: Floats, effective: Floats,
 ) -> tuple[Floats, float, int, int]:  # fmt: skip
     """One network's next step. `damping` and `effective` are views of its one value."""
-    matrix, downhill, by_rows = problem.normal_matrix(current)
-    downhill -= decay * current
-    if decay > 0 and (factor := _factor(matrix, decay)) is not None:
-        effective[0] = len(matrix) - decay * np.sum(lapack.dtrtri(factor)[0] ** 2)
-    if np.sqrt(downhill @ downhill) <= least_gradient:
+    matrix, downhill, solve = problem.linearize(current)
+    if decay > 0:
+        downhill = downhill - decay * current
+        factor, failed = lapack.dpotrf(matrix + decay * np.eye(len(matrix)))
+        if not failed:
+            effective[0] = len(matrix) - decay * np.sum(lapack.dtrtri(factor)[0] ** 2)
+    if downhill.dot(downhill) ** 0.5 <= least_gradient:
         return current, np.nan, 1, GRADIENT
-    damping[0], passes = max(damping[0], 1e-20), 1
-    while damping[0] <= 1e10:
-        if (factor := _factor(matrix, decay + damping[0])) is not None:
-            if by_rows is None:
-                trial = current + lapack.dpotrs(factor, downhill)[0]
-            else:
-                shrink = current * (decay / (decay + damping[0]))
-                solved = lapack.dpotrs(factor, by_rows[1] + shrink @ by_rows[0])[0]
-                trial = current - shrink + by_rows[0] @ solved
-            reached, passes = problem.errors(trial[None])[0], passes + 1
-            if reached + decay * (trial @ trial) < error + decay * (current @ current):
-                damping[0] /= 10
+    tried, passes = max(float(damping[0]), 1e-20), 1
+    objective = error + (decay and decay * current.dot(current))
+    while tried <= 1e10:
+        trial = solve(current, decay, tried)
+        if not math.isnan(trial[0]):
+            reached, passes = problem.error(trial), passes + 1
+            if reached + (decay and decay * trial.dot(trial)) < objective:
+                damping[0] = tried / 10
                 return trial, reached, passes, RUNNING
-        damping[0] *= 10
+        tried *= 10
+    damping[0] = tried
     return current, np.nan, passes, STALLED
 
 
@@ -238,17 +235,9 @@ def levenberg_marquardt(
     damping, effective = damping.copy(), np.full(len(weights), np.nan)
 
     def train(n: int, current: Floats) -> Steps:
-        error = errors[n]
+        error, state = float(errors[n]), (float(decay[n]), damping[n : n + 1], effective[n : n + 1])
         while True:
-            current, error, passes, status = _step(
-                problem,
-                current,
-                error,
-                least_gradient,
-                decay[n],
-                damping[n : n + 1],
-                effective[n : n + 1],
-            )
+            current, error, passes, status = _step(problem, current, error, least_gradient, *state)
             yield current, error, passes, status
 
     trainers = [train(n, start.copy()) for n, start in enumerate(weights)]
