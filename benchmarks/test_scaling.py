@@ -58,9 +58,8 @@ def test_two_threads(race, name):
 
 
 PEAK = """
-import re, numpy as np, pybiooptim as pbo
-def megabytes(key):
-    return int(re.search(key + r":\\s+(\\d+)", open("/proc/self/status").read())[1]) / 1024
+import numpy as np, pybiooptim as pbo
+from benchmarks.memory import megabytes
 x = np.random.default_rng(0).uniform(size=({rows}, 10))
 y = np.sin(3 * x[:, 0]) + x[:, 1] * x[:, 2]
 model = {model}

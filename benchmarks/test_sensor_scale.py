@@ -2,8 +2,6 @@
 
 import copy
 import pickle
-import resource
-import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -17,7 +15,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 import pybiooptim as pbo
+from benchmarks.memory import megabytes
 from benchmarks.sensor_tasks import error
+from tests.processes import needs_linux
 
 
 def plant(rows, inputs, lab_every):
@@ -70,13 +70,11 @@ def fit_and_replay_a_year():
     table, names, truth = plant(525_600, 20, lab_every=526)
     sensor = pbo.SoftSensor("y", names, time="date", lab_delay="8h", verbose=False).fit(table)
     answer = sensor.replay(table)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     late = slice(300_000, None)
-    return peak * (1 if sys.platform == "darwin" else 1024), error(
-        truth[late], answer.prediction[late]
-    )
+    return megabytes("VmHWM") * 2**20, error(truth[late], answer.prediction[late])
 
 
+@needs_linux
 def test_a_year_of_minute_data_needs_under_2_gb(capsys):
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as fresh:
         peak, late_error = fresh.submit(fit_and_replay_a_year).result()

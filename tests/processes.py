@@ -1,8 +1,11 @@
-"""Runs code in a fresh interpreter, for what depends on start-up or could end the process."""
+"""For tests of the process itself: fresh interpreters, and Ctrl-C."""
 
+import _thread
 import os
 import subprocess
 import sys
+import threading
+import time
 
 import pytest
 
@@ -19,3 +22,21 @@ def run_python(code, check=True, **variables):
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=300)
     assert not (check and done.returncode), done.stderr
     return done
+
+
+def seconds_to_stop(call, after=0.3):
+    """From Ctrl-C to the end of `call`, in processor time, which a busy machine does not stretch."""
+    clock, pressed = time.pthread_getcpuclockid(threading.get_ident()), []
+
+    def press():
+        pressed.append(time.clock_gettime(clock))
+        _thread.interrupt_main()
+
+    timer = threading.Timer(after, press)
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            call()
+    finally:
+        timer.cancel()
+    return time.clock_gettime(clock) - pressed[0]

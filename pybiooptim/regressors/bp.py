@@ -27,6 +27,7 @@ from pybiooptim.regressors.training import Stopping, Training, hold_out
 
 _USUAL_MEMBERS = 10
 _MOST_SPLITS = 5
+_WORST_MEMBER = 3.0
 
 
 class BPRegressor(DenseRegressor):
@@ -49,8 +50,9 @@ class BPRegressor(DenseRegressor):
     goal : float
         Stop at this training mean squared error, in the target's units.
     n_restarts, n_members : int
-        Train `n_restarts` networks and average the best `n_members` (by default, up to 10). They
-        are ranked by validation error if rows are held out, else by training error.
+        Train `n_restarts` networks and average the best `n_members`. They are ranked by validation
+        error if rows are held out, else by training error. None is up to 10, less any whose error
+        is over three times their median.
     validation_fraction : float
         The share of rows held out for early stopping; 0 turns it off, as do fewer than 10 rows or
         a single group. If every network is a member, they hold out different rows.
@@ -157,17 +159,21 @@ class BPRegressor(DenseRegressor):
             for share in np.array_split(np.arange(self.n_restarts), splits)
         ]
         scores = np.concatenate([training.scores for training, _ in runs])
-        ranked = np.argsort(scores, kind="stable")[:members]
-        self._refuse_divergence(scores[ranked[0]], self.learning_rate)
+        self._refuse_divergence(scores.min(), self.learning_rate)
         weights = np.concatenate([training.best for training, _ in runs])
-        self._adopt(network, weights[ranked[np.isfinite(scores[ranked])]])
-        training, n, start = [(t, n, s) for t, starts in runs for n, s in enumerate(starts)][
-            ranked[0]
-        ]
+        ranked = np.argsort(scores, kind="stable")[: min(members, np.isfinite(scores).sum())]
+        if self.n_members is None and len(ranked) > 2:
+            # One network that stopped far too early would spoil the whole average.
+            errors = network.errors(weights[ranked], rows)
+            ranked = ranked[errors <= _WORST_MEMBER * np.median(errors)]
+        self._adopt(network, weights[ranked])
+        self._record_runs(runs, ranked[0])
+
+    def _record_runs(self, runs: list[tuple[Training, list[Start]]], best: int) -> None:
+        networks = [(t, n, start) for t, starts in runs for n, start in enumerate(starts)]
+        training, n, start = networks[best]
         self._record_curves(training, n, start)
-        self.n_passes_ = int(
-            sum(t.passes.sum() + sum(s.cost for s in starts) for t, starts in runs)
-        )
+        self.n_passes_ = int(sum(t.passes[k] + its.cost for t, k, its in networks))
         if isinstance(training.solver, Bayes):
             self.n_effective_parameters_ = float(training.solver.effective[n])
 

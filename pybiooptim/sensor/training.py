@@ -166,7 +166,9 @@ class Trainer:
 
     def _networks(self) -> Member:
         # Unlike tanh, ReLU keeps its slope beyond the data.
-        network = BPRegressor((12,), "relu", max_iter=100, random_state=self.plan.seed)
+        network = BPRegressor(
+            (12,), "relu", max_iter=100, n_members=10, random_state=self.plan.seed
+        )
         groups = self.labs.batch if self.plan.by_batch else None
         member = self._scaled(self.columns, lambda x, y: network.fit(x, y, groups=groups))
         self.curves["networks: training MSE"] = network.loss_curve_ * member.target.scale**2

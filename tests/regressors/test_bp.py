@@ -99,6 +99,14 @@ def test_the_best_restarts_become_members(backend):
     assert_array_equal(chosen.weights_, members[np.argsort(errors)[:2]])
 
 
+def test_a_network_that_failed_is_left_out_of_the_default_average():
+    x, y = smooth_data(noise=0.01)
+    settings = {"n_restarts": 10, "validation_fraction": 0.15, "patience": 1, "random_state": 0}
+    everyone, usual = (one_network(8, n_members=n, **settings).fit(x, y) for n in (10, None))
+    assert 5 <= len(usual.weights_) < len(everyone.weights_)
+    assert usual.score(x, y) > everyone.score(x, y)
+
+
 def test_a_tiny_network_on_clean_data_ends(backend):
     model = one_network(1, max_iter=10**9).fit(X, np.tanh(X @ [0.5, -0.2, 0.1]))
     assert model.stop_reason_ in ("gradient", "stalled")

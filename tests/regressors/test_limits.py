@@ -1,14 +1,10 @@
 """Ctrl-C, and work that is too large."""
 
-import _thread
-import threading
-import time
-
 import numpy as np
 import pytest
 
 import pybiooptim as pbo
-from tests.processes import needs_linux, run_python
+from tests.processes import needs_linux, run_python, seconds_to_stop
 from tests.regressors.models import smooth_data
 
 X, Y = smooth_data(400_000, noise=0.3)
@@ -23,24 +19,6 @@ SLOW = {
     "ls-svm": (pbo.LSSVMRegressor(C=1.0, sigma2=1.0), 12_000),
     "landmarks": (pbo.LSSVMRegressor(C=1.0, sigma2=1.0), 400_000),
 }
-
-
-def seconds_to_stop(call):
-    """Processor seconds of the calling thread, which a busy machine does not stretch."""
-    clock, pressed = time.pthread_getcpuclockid(threading.get_ident()), []
-
-    def press():
-        pressed.append(time.clock_gettime(clock))
-        _thread.interrupt_main()
-
-    timer = threading.Timer(0.3, press)
-    timer.start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            call()
-    finally:
-        timer.cancel()
-    return time.clock_gettime(clock) - pressed[0]
 
 
 @needs_linux
