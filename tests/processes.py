@@ -25,7 +25,7 @@ def run_python(code, check=True, **variables):
 
 
 def seconds_to_stop(call, after=0.3):
-    """From Ctrl-C to the end of `call`, in processor time, which a busy machine does not stretch."""
+    """From Ctrl-C to the end of `call`, in processor time, which other load does not stretch."""
     clock, pressed = time.pthread_getcpuclockid(threading.get_ident()), []
 
     def press():
