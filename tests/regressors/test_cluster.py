@@ -12,7 +12,9 @@ X, Y = smooth_data()
 
 
 def test_the_cluster_gives_the_serial_result_also_after_a_worker_dies(
-    cluster, monkeypatch, tmp_path
+    cluster,  # noqa: F811
+    monkeypatch,
+    tmp_path,
 ):
     def search(n_jobs):
         return pbo.HitRateSearch(
