@@ -1,6 +1,7 @@
 """Options and fixtures that the tests and the benchmarks share."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell starts a background job with Ctrl-C ignored, and the tests of Ctrl-C would never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if config.getoption("--benchmark") and config.args_source == config.ArgsSource.TESTPATHS:
         config.args = [str(config.rootpath / "benchmarks")]
 
