@@ -183,7 +183,10 @@ class LSSVMRegressor(ScaledRegressor):
         if self.tuning == "coordinate" and spread.any():
             spread = np.where(spread > 0, np.sqrt(np.mean(spread[spread > 0] ** 2)), 0.0)
         lengths = np.where(spread > 0, spread, 1.0) * np.sqrt(2 * (np.count_nonzero(spread) or 1))
-        term = replace(term, lengths=lengths, common_spread=2.0, length_spread=1.0)
+        # A polynomial grows as its lengths to the power -2 * degree. With as loose a prior as the
+        # other kernels', tuning on clean data made it so large that rounding decided the fit.
+        freedom = 1 / (2 * self.degree) if kind == "poly" else 1.0
+        term = replace(term, lengths=lengths, common_spread=2 * freedom, length_spread=freedom)
         if self.kernel != "auto":
             return Covariance((term,))
         return Covariance((term, Term("linear", columns, lengths, 0.3, amplitude_spread=3.0)))
