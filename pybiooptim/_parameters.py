@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from pybiooptim._options import option
 from pybiooptim._types import Seed
 
 # No single array of working memory may pass this. docs/limits.md lists the ways round it.
@@ -14,7 +15,7 @@ MAX_WORKING_BYTES = 2 * 1024**3
 
 
 def refuse(name: str, value: Any, allowed: str) -> NoReturn:
-    raise ValueError(f"{name}={value!r} is not allowed: it must be {allowed}.")
+    raise ValueError(f"{option(name, value)} is not allowed: it must be {allowed}.")
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:

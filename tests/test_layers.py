@@ -7,11 +7,13 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "pybiooptim"
 LAYERS = [
-    {"_blas", "_types", "_parameters", "_columns", "_core", "__init__", "__version__", "measures"},
+    {"__init__", "__version__", "_core", "_types", "_blas", "_options", "_parameters"},
+    {"_columns", "_series", "_splits", "measures"},
     {"kernels"},
     {"optimizers"},
     {"regressors"},
     {"analysis", "comparison", "datasets", "export", "plots", "sensor", "storage", "tables"},
+    {"decisions"},
     {"__main__", "claims", "cli", "report"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
+from pybiooptim._options import options_as_flags
 from pybiooptim.cli import fitting, model_files, running, studying
 from pybiooptim.cli.messages import say, worded
 from pybiooptim.cli.options import spread_lists
@@ -52,7 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected on Windows, it would have a code page that lacks most column names.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), options_as_flags():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
             return _run(given or ["--help"])

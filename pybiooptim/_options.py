@@ -1,0 +1,31 @@
+"""How a message names an option: as a keyword in Python, and as a flag on the command line."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+_AS_FLAGS = ContextVar("options are spelled as flags", default=False)
+
+
+def option(name: str, value: Any = ...) -> str:
+    """`lab_delay='8h'` or `--lab-delay 8h`. Without a value, `lab_delay=` or `--lab-delay`."""
+    if not _AS_FLAGS.get():
+        return f"{name}=" if value is ... else f"{name}={value!r}"
+    flag = name.replace("_", "-")
+    if value is ... or isinstance(value, bool):
+        return f"--{'no-' if value is False else ''}{flag}"
+    typed = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    # Double quotes are the only ones that every shell knows.
+    is_one_word = typed and all(letter.isalnum() or letter in "_-.,:/" for letter in typed)
+    return f"--{flag} " + (typed if is_one_word else f'"{typed}"')
+
+
+@contextmanager
+def options_as_flags() -> Iterator[None]:
+    """Word every message that is made inside for the command line."""
+    token = _AS_FLAGS.set(True)
+    try:
+        yield
+    finally:
+        _AS_FLAGS.reset(token)
