@@ -11,7 +11,7 @@ from pybiooptim.regressors.lssvm import LSSVMRegressor
 from pybiooptim.regressors.network import ACTIVATIONS
 from pybiooptim.regressors.network_regressor import DenseRegressor
 from pybiooptim.regressors.rbf import RBFRegressor
-from pybiooptim.sensor.forest import Forest
+from pybiooptim.sensor.models.forest import Forest
 
 _ACTIVATIONS: dict[str, Any] = {
     "identity": lambda z: z,

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pybiooptim import __version__
 from pybiooptim.report.figures import draw_all
-from pybiooptim.sensor import scores
+from pybiooptim.sensor.evaluation import scores
 from pybiooptim.storage.atomic import replacing
 
 __all__ = ["write_report"]

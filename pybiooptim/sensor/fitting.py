@@ -6,26 +6,33 @@ import numpy as np
 
 from pybiooptim._blas import quiet_blas
 from pybiooptim._types import Floats
-from pybiooptim.sensor.clock import Clock, make_clock, shares_clock
-from pybiooptim.sensor.familiarity import fit_familiarity
-from pybiooptim.sensor.history import plain_history
-from pybiooptim.sensor.intervals import RECENT_ERRORS, conformal_quantile, errors_needed
-from pybiooptim.sensor.layout import Layout
-from pybiooptim.sensor.learning import digests, forget, learn, store
-from pybiooptim.sensor.model import CAPACITY, STRIDE, Model
-from pybiooptim.sensor.records import Labs, Records, differs, locate, merge_repeats, typical_gap
-from pybiooptim.sensor.state import Memory, Settings
-from pybiooptim.sensor.training import Plan, Trainer
-from pybiooptim.sensor.validation import HeldOut, calibrate, split, validate
+from pybiooptim.sensor.data.clock import Clock, make_clock, shares_clock
+from pybiooptim.sensor.data.layout import Layout
+from pybiooptim.sensor.data.records import (
+    Labs,
+    Records,
+    differs,
+    locate,
+    merge_repeats,
+    typical_gap,
+)
+from pybiooptim.sensor.evaluation.familiarity import fit_familiarity
+from pybiooptim.sensor.evaluation.intervals import RECENT_ERRORS, conformal_quantile, errors_needed
+from pybiooptim.sensor.evaluation.validation import HeldOut, calibrate, split, validate
+from pybiooptim.sensor.features.feature_map import plain_history
+from pybiooptim.sensor.models.model import CAPACITY, STRIDE, Model
+from pybiooptim.sensor.models.training import Specification, Trainer
+from pybiooptim.sensor.online.learning import digests, forget, learn, store
+from pybiooptim.sensor.online.state import Fitted, Memory
 
 FEWEST_LABS = 4
 
 
 @dataclass(frozen=True)
 class Fit:
-    settings: Settings
+    settings: Fitted
     memory: Memory
-    plan: Plan
+    plan: Specification
     held: HeldOut
     curves: dict[str, Floats]
     notes: list[str]
@@ -34,7 +41,7 @@ class Fit:
 @quiet_blas()
 def fit(
     layout: Layout,
-    plan: Plan,
+    plan: Specification,
     rows: Records,
     batches: dict[str, int],
     delay: float,
@@ -69,7 +76,7 @@ def fit(
     longest = np.fmax(3 * gap, 1.5 * typical_gap(sampled, 0.95))
     recent = RECENT_ERRORS if plan.forward else CAPACITY - STRIDE
     effects = _missing_effects(model, labs)
-    settings = Settings(
+    settings = Fitted(
         layout,
         clock,
         model,
@@ -148,7 +155,9 @@ def _check_enough(layout: Layout, rows: Records, pending: int, notes: list[str])
             notes.append(f"{name} is missing in {missing:,} row(s), where {filler} stands in.")
 
 
-def _lab_rows(plan: Plan, model: Model, rows: Records, held: HeldOut, errors: Floats) -> Labs:
+def _lab_rows(
+    plan: Specification, model: Model, rows: Records, held: HeldOut, errors: Floats
+) -> Labs:
     error = np.full(len(rows), np.nan)
     error[held.place] = errors
     places = np.flatnonzero(~np.isnan(rows.y))
@@ -163,7 +172,7 @@ def _lab_rows(plan: Plan, model: Model, rows: Records, held: HeldOut, errors: Fl
     return replace(labs.take(order), time=labs.time)
 
 
-def _first_memory(settings: Settings, rows: Records, labs: Labs, batches: dict[str, int]) -> Memory:
+def _first_memory(settings: Fitted, rows: Records, labs: Labs, batches: dict[str, int]) -> Memory:
     none = np.zeros(0, dtype=np.int64)
     start = (-np.inf, -np.inf)
     if not settings.layout.timed:

@@ -17,17 +17,18 @@ from sklearn.exceptions import NotFittedError
 from pybiooptim._parameters import check_choice, check_number, make_rng, refuse
 from pybiooptim._types import Floats, Integers, Seed
 from pybiooptim.regressors.presets import PRESETS, preset
-from pybiooptim.sensor import fitting, frozen, recommending
-from pybiooptim.sensor.forecast import STATUSES, Query, answer, queries, untimed_queries
-from pybiooptim.sensor.layout import Layout, check_table, find_layout
-from pybiooptim.sensor.learning import Update, forget, learn
-from pybiooptim.sensor.members import Run, evaluate
-from pybiooptim.sensor.reading import read_records
-from pybiooptim.sensor.records import Records
-from pybiooptim.sensor.scores import make_scores, summarize, too_few_errors
-from pybiooptim.sensor.state import Memory, Settings
-from pybiooptim.sensor.training import Plan
-from pybiooptim.sensor.validation import held_out_widths
+from pybiooptim.sensor import fitting
+from pybiooptim.sensor.data.layout import Layout, check_table, find_layout
+from pybiooptim.sensor.data.reading import read_records
+from pybiooptim.sensor.data.records import Records
+from pybiooptim.sensor.evaluation.scores import make_scores, summarize, too_few_errors
+from pybiooptim.sensor.evaluation.validation import held_out_widths
+from pybiooptim.sensor.models.ensemble import Run, evaluate
+from pybiooptim.sensor.models.training import Specification
+from pybiooptim.sensor.online import recommending, steady
+from pybiooptim.sensor.online.answers import STATUSES, Query, answer, queries, untimed_queries
+from pybiooptim.sensor.online.learning import Update, forget, learn
+from pybiooptim.sensor.online.state import Fitted, Memory
 
 
 class SoftSensor(BaseEstimator):
@@ -56,7 +57,7 @@ class SoftSensor(BaseEstimator):
     last_update_ : counts of what the last `update` learned or ignored, or None.
     """
 
-    settings_: Settings
+    settings_: Fitted
     memory_: Memory
     scores_: dict[str, Any]
     validation_: dict[str, Any]
@@ -99,7 +100,9 @@ class SoftSensor(BaseEstimator):
         delay = layout.read_delay(self.lab_delay)
         seed = int(make_rng(self.random_state).integers(2**31))
         names = [str(name) for name in layout.inputs]
-        plan = Plan(names, layout.timed, False, bool(self.adapt), self._estimator(seed), seed)
+        plan = Specification(
+            names, layout.timed, False, bool(self.adapt), self._estimator(seed), seed
+        )
         rows, _, batches = read_records(layout, table, {}, with_target=True)
         fit = fitting.fit(layout, plan, rows, batches, delay, float(self.coverage))
 
@@ -237,16 +240,16 @@ class SoftSensor(BaseEstimator):
         x = replace(layout, time=None).read_inputs(X) if named else np.asarray(X, dtype=float)
         if x.ndim != 2 or x.shape[1] != len(layout.inputs):
             raise ValueError(f"X has shape {x.shape}, but there are {len(layout.inputs)} inputs.")
-        return frozen.steady_state(self.settings_, self.memory_, x)
+        return steady.steady_state(self.settings_, self.memory_, x)
 
     def formula(self, x: Any, run: Run = evaluate) -> tuple[Any, ...]:
         """`prediction`, `lower` and `upper` of a sensor without time, as array arithmetic on `x`.
 
         An exporter passes a symbolic `x`, and a `run` that translates the compiled models.
         """
-        return frozen.formula(self._fitted(), self.memory_, x, run)
+        return steady.formula(self._fitted(), self.memory_, x, run)
 
-    def _fitted(self) -> Settings:
+    def _fitted(self) -> Fitted:
         if "settings_" not in vars(self):
             raise NotFittedError("This SoftSensor is not fitted yet: call fit(table) first.")
         return self.settings_

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
-from pybiooptim.sensor.forest import grow_forest
+from pybiooptim.sensor.models.forest import grow_forest
 from tests.regressors.models import smooth_data
 
 

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.neighbors import KNeighborsRegressor
 
-from pybiooptim.sensor.clock import make_clock
-from pybiooptim.sensor.history import History
-from pybiooptim.sensor.records import Records
-from pybiooptim.sensor.training import Plan
-from pybiooptim.sensor.validation import split
+from pybiooptim.sensor.data.clock import make_clock
+from pybiooptim.sensor.data.records import Records
+from pybiooptim.sensor.evaluation.validation import split
+from pybiooptim.sensor.features.feature_map import FeatureMap
+from pybiooptim.sensor.models.training import Specification
 from tests.sensor.plants import (
     TIMED,
     WIDE,
@@ -93,7 +93,7 @@ def test_lags_and_averages_never_mix_batches(lengths, seed):
     batch = np.repeat(np.arange(len(lengths)), lengths)
     time = np.cumsum(np.random.default_rng(seed).uniform(0.2, 3, len(batch)))
     rows = Records(batch, time, 100.0 * batch[:, None], time)
-    history = History(1.0, np.zeros(1), np.ones(1), [(0, 3, 0), (0, 0, 8), (0, 2, 2)], *WIDE)
+    history = FeatureMap(1.0, np.zeros(1), np.ones(1), [(0, 3, 0), (0, 0, 8), (0, 2, 2)], *WIDE)
     features, _ = history.features(rows, np.arange(len(rows)))
     np.testing.assert_allclose(features, np.tile(rows.x, 4), atol=1e-9)
 
@@ -102,7 +102,7 @@ def test_lags_and_averages_never_mix_batches(lengths, seed):
 def test_no_batch_is_on_both_sides_of_a_split(count, timed, seed):
     batch, time = np.repeat(np.arange(count), 5), np.tile(np.arange(5.0), count)
     rows = Records(batch, time, time[:, None], time)
-    plan = Plan(["x"], timed, True, True, None, seed)
+    plan = Specification(["x"], timed, True, True, None, seed)
     folds = split(plan, rows, make_clock(rows, 0.0, shared=False))
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(rows)))
     assert not any(set(batch[fold.train]) & set(batch[fold.test]) for fold in folds)

@@ -7,13 +7,13 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 from pybiooptim.regressors.covariance import Covariance, Term
-from pybiooptim.sensor.blending import blend_weights
-from pybiooptim.sensor.forest import grow_forest
-from pybiooptim.sensor.history import History
-from pybiooptim.sensor.intervals import conformal_quantile
-from pybiooptim.sensor.records import Records
-from pybiooptim.sensor.scaling import TargetScale, input_scale
-from pybiooptim.sensor.tracker import BIAS_VARIANCE, Design, Tracker
+from pybiooptim.sensor.data.records import Records
+from pybiooptim.sensor.evaluation.intervals import conformal_quantile
+from pybiooptim.sensor.features.feature_map import FeatureMap
+from pybiooptim.sensor.features.scaling import TargetScale, input_scale
+from pybiooptim.sensor.models.forest import grow_forest
+from pybiooptim.sensor.models.gaussian_process import BIAS_VARIANCE, Design, GaussianProcess
+from pybiooptim.sensor.models.weights import ensemble_weights
 from tests.sensor.plants import WIDE
 
 
@@ -27,7 +27,7 @@ def test_each_row_gets_the_gaussian_process_of_the_values_it_knows(backend):
     rows, columns = records(x, np.sin(x[:, 0])), np.arange(2)
     design = Design(columns, input_scale(x, 1.0), 1.0)
     covariance = Covariance((Term("matern", columns, np.array([1.5, 4.0]), 2.0),))
-    tracker = Tracker(design, TargetScale(1.0, 0.0, 0.0, 1.0, 9.0), covariance, 0.05)
+    tracker = GaussianProcess(design, TargetScale(1.0, 0.0, 0.0, 1.0, 9.0), covariance, 0.05)
     known = np.array([1, 63, 64, 65, 150])
     tracker.solve(rows.take(slice(100)))  # so that the next solve extends this factor
     value, deviation = tracker.predict(rows.take(slice(150)), rows.take(slice(150, 155)), known)
@@ -44,7 +44,7 @@ def test_averages_and_lags_match_pandas_on_uneven_times():
     rng = np.random.default_rng(0)
     seconds, x = np.cumsum(rng.integers(1, 4, 400)), rng.normal(size=400)
     rows = records(x[:, None], x, seconds.astype(float))
-    history = History(1.0, np.zeros(1), np.ones(1), [(0, 0, 3), (0, 6, 0)], *WIDE)
+    history = FeatureMap(1.0, np.zeros(1), np.ones(1), [(0, 0, 3), (0, 6, 0)], *WIDE)
     features, _ = history.features(rows, np.arange(350, 400))
     average = pd.Series(x).ewm(halflife="3s", times=pd.to_datetime(seconds, unit="s")).mean()
     np.testing.assert_allclose(features[:, 1], average[350:], atol=1e-8)
@@ -65,6 +65,6 @@ def test_the_conformal_quantile_takes_the_textbook_rank():
 
 
 def test_blend_weights_approach_the_inverse_variances():
-    opinions = np.random.default_rng(0).normal(size=(5000, 3)) * [1, 2, 30]
-    weights = blend_weights(opinions, np.zeros(5000), np.arange(5000))
+    predictions = np.random.default_rng(0).normal(size=(5000, 3)) * [1, 2, 30]
+    weights = ensemble_weights(predictions, np.zeros(5000), np.arange(5000))
     np.testing.assert_allclose(weights, [0.8, 0.2, 0], atol=0.04)

@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pybiooptim.sensor import soft_sensor, training
-from pybiooptim.sensor.model import CAPACITY
+from pybiooptim.sensor import soft_sensor
+from pybiooptim.sensor.models import training
+from pybiooptim.sensor.models.model import CAPACITY
 from tests.sensor.plants import KINDS, TIMED, assert_same, fitted, rmse, stream, unordered
 
 
@@ -124,10 +125,10 @@ def interrupt(*_, **__):
 @pytest.mark.parametrize(
     ("method", "home", "name"),
     [
-        ("fit", training, "tune_tracker"),
+        ("fit", training, "tune_process"),
         ("fit", soft_sensor, "make_scores"),
         ("update", soft_sensor, "forget"),
-        ("update", training.Tracker, "_extend"),
+        ("update", training.GaussianProcess, "_extend"),
     ],
 )
 def test_ctrl_c_leaves_the_sensor_as_it_was(monkeypatch, method, home, name):

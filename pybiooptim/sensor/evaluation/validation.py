@@ -6,20 +6,20 @@ import numpy as np
 from scipy import special
 
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.blending import blend_weights
-from pybiooptim.sensor.clock import Clock, make_clock
-from pybiooptim.sensor.forest import ridge_slopes
-from pybiooptim.sensor.intervals import (
+from pybiooptim.sensor.data.clock import Clock, make_clock
+from pybiooptim.sensor.data.records import Labs, Records
+from pybiooptim.sensor.evaluation.intervals import (
     RECENT_ERRORS,
     Spread,
     conformal_quantile,
     fit_spread,
     recent_quantiles,
 )
-from pybiooptim.sensor.model import CAPACITY, Estimate, Model
-from pybiooptim.sensor.records import Labs, Records
-from pybiooptim.sensor.scaling import input_scale, target_scale
-from pybiooptim.sensor.training import Plan, Trainer
+from pybiooptim.sensor.features.scaling import input_scale, target_scale
+from pybiooptim.sensor.models.forest import ridge_slopes
+from pybiooptim.sensor.models.model import CAPACITY, Model, Prediction
+from pybiooptim.sensor.models.training import Specification, Trainer
+from pybiooptim.sensor.models.weights import ensemble_weights
 
 _FOLDS = 4
 # With this many held-out values, further folds would cost time and tell nothing new.
@@ -43,11 +43,11 @@ class HeldOut(Records):
     unaided: Floats  # like `x`, but without any lab value of the row's own batch
 
     @property
-    def estimate(self) -> Estimate:
-        return Estimate(*self.x.T)
+    def estimate(self) -> Prediction:
+        return Prediction(*self.x.T)
 
 
-def split(plan: Plan, rows: Records, clock: Clock) -> list[Fold]:
+def split(plan: Specification, rows: Records, clock: Clock) -> list[Fold]:
     """Whole batches if there are any, else forward in time, else rows at random."""
     places = np.flatnonzero(~np.isnan(rows.y))
     if plan.forward:
@@ -83,7 +83,7 @@ def _trainable(rows: Records, clock: Clock) -> bool:
 
 
 @dataclass(frozen=True)
-class Trial:
+class FoldModel:
     """A fold's model, and its rows with the held-out batches numbered after the others."""
 
     model: Model
@@ -94,7 +94,9 @@ class Trial:
     mean: float
 
 
-def validate(plan: Plan, rows: Records, clock: Clock, folds: list[Fold]) -> tuple[HeldOut, dict]:
+def validate(
+    plan: Specification, rows: Records, clock: Clock, folds: list[Fold]
+) -> tuple[HeldOut, dict]:
     """The held-out predictions, and the weight that each member of a blend has earned."""
     trials = [_train(plan, rows, clock, fold) for fold in folds]
     places = np.concatenate([fold.test for fold in folds])
@@ -104,9 +106,9 @@ def validate(plan: Plan, rows: Records, clock: Clock, folds: list[Fold]) -> tupl
     if len(folds) == 1 and not plan.forward:
         parts = np.unique(groups, return_inverse=True)[1] % 2
     blends = [trial.model.blend for trial in trials]
-    opinions = np.vstack(
+    predictions = np.vstack(
         [
-            np.zeros((len(trial.test), 1)) if blend is None else blend.opinions(trial.test.x)
+            np.zeros((len(trial.test), 1)) if blend is None else blend.predictions(trial.test.x)
             for blend, trial in zip(blends, trials, strict=True)
         ]
     )
@@ -114,7 +116,7 @@ def validate(plan: Plan, rows: Records, clock: Clock, folds: list[Fold]) -> tupl
     for part in np.unique(parts):
         own, usable = parts == part, usable_for(plan, parts, part)
         owner = owners[own][0]
-        weights = blend_weights(opinions[usable], rows.y[places[usable]], groups[usable])
+        weights = ensemble_weights(predictions[usable], rows.y[places[usable]], groups[usable])
         pieces.append(_test(plan, trials[owner], weights, own[owners == owner]))
     order = np.argsort(parts, kind="stable")
     estimates, linear, naive, unaided = (np.concatenate(each) for each in zip(*pieces, strict=True))
@@ -124,16 +126,16 @@ def validate(plan: Plan, rows: Records, clock: Clock, folds: list[Fold]) -> tupl
         linear, naive, unaided,
     )  # fmt: skip
     names = [] if blends[0] is None else blends[0].names
-    weights = blend_weights(opinions, rows.y[places], groups)
+    weights = ensemble_weights(predictions, rows.y[places], groups)
     return held, {name: float(w) for name, w in zip(names, weights, strict=False) if w}
 
 
-def usable_for(plan: Plan, parts: Integers, part: int) -> Booleans:
+def usable_for(plan: Specification, parts: Integers, part: int) -> Booleans:
     """The held-out rows from which settings for `part` may be chosen."""
     return parts < part if plan.forward else parts != part
 
 
-def _train(plan: Plan, rows: Records, clock: Clock, fold: Fold) -> Trial:
+def _train(plan: Specification, rows: Records, clock: Clock, fold: Fold) -> FoldModel:
     training = rows.take(fold.train)
     clock = make_clock(training, clock.delay, clock.shared) if plan.timed else clock
     trainer = Trainer(plan, training, clock)
@@ -155,10 +157,12 @@ def _train(plan: Plan, rows: Records, clock: Clock, fold: Fold) -> Trial:
     scale, target = input_scale(x, 1.0), target_scale(y)
     slopes = ridge_slopes(scale.apply(x), target.apply(y))
     linear = target.invert(scale.apply(test.x[:, trainer.inputs]) @ slopes)
-    return Trial(model, clock, labs, test, linear, float(y.mean()))
+    return FoldModel(model, clock, labs, test, linear, float(y.mean()))
 
 
-def _test(plan: Plan, trial: Trial, weights: Floats, chosen: Booleans) -> tuple[Floats, ...]:
+def _test(
+    plan: Specification, trial: FoldModel, weights: Floats, chosen: Booleans
+) -> tuple[Floats, ...]:
     model, labs, test = trial.model, trial.labs, trial.test.take(chosen)
     if model.blend is not None:
         model = replace(model, blend=model.blend.weighted(weights))
@@ -180,19 +184,19 @@ def _test(plan: Plan, trial: Trial, weights: Floats, chosen: Booleans) -> tuple[
     return aided, trial.linear[chosen], naive, unaided
 
 
-def calibrate(plan: Plan, held: HeldOut) -> tuple[Spread, Floats]:
+def calibrate(plan: Specification, held: HeldOut) -> tuple[Spread, Floats]:
     """The spread, and each held-out error in units of it.
 
     A new batch may come with lab values or without, so both cases are calibrated.
     """
     in_turn = np.where((held.place % 2 == 1)[:, None], held.unaided, held.x)
-    spread = fit_spread(Estimate(*in_turn.T), held.y)
+    spread = fit_spread(Prediction(*in_turn.T), held.y)
 
-    def scaled_errors(estimate: Estimate) -> Floats:
+    def scaled_errors(estimate: Prediction) -> Floats:
         errors = (held.y - estimate.value) / spread.apply(estimate)
         return np.abs(errors) * (_few_batches(errors, held.batch) if plan.by_batch else 1.0)
 
-    errors, unaided = scaled_errors(held.estimate), scaled_errors(Estimate(*held.unaided.T))
+    errors, unaided = scaled_errors(held.estimate), scaled_errors(Prediction(*held.unaided.T))
     usual, without = np.quantile([errors, unaided], 0.9, axis=1)
     return replace(spread, unaided=max(float(without / usual), 1.0) if usual else 1.0), errors
 
@@ -205,7 +209,7 @@ def _few_batches(errors: Floats, batch: Integers) -> float:
     return float(special.stdtrit(np.clip(count, 2, 1e6), 0.95) / special.ndtri(0.95))
 
 
-def held_out_widths(plan: Plan, held: HeldOut, clock: Clock, coverage: float) -> Floats:
+def held_out_widths(plan: Specification, held: HeldOut, clock: Clock, coverage: float) -> Floats:
     """Half of each held-out row's interval, calibrated on other parts or earlier rows; or NaN."""
     widths = np.full(len(held), np.nan)
     for part in np.unique(held.part):

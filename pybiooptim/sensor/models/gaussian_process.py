@@ -13,9 +13,9 @@ from scipy import linalg
 from pybiooptim._blas import quiet_blas
 from pybiooptim._types import Floats, Integers
 from pybiooptim.regressors.covariance import Covariance
-from pybiooptim.sensor.members import Run
-from pybiooptim.sensor.records import Records
-from pybiooptim.sensor.scaling import InputScale, TargetScale
+from pybiooptim.sensor.data.records import Records
+from pybiooptim.sensor.features.scaling import InputScale, TargetScale
+from pybiooptim.sensor.models.ensemble import Run
 
 # The factor grows in whole blocks, so its bits depend on the lab values and not on how they came.
 _BLOCK = 64
@@ -53,7 +53,7 @@ class Factored:
 
 
 @dataclass(frozen=True, eq=False)
-class Tracker:
+class GaussianProcess:
     """Frozen settings. Amplitudes and `noise` are variances of the scaled target."""
 
     design: Design
@@ -108,7 +108,7 @@ class Tracker:
             if last is not None:
                 factor[:kept, :kept] = last.factor[:kept, :kept]
             self._extend(factor, points, kept)
-        solved = _LAST_SOLVED[self] = Factored(points, y, factor, _tamed(factor, y))
+        solved = _LAST_SOLVED[self] = Factored(points, y, factor, _robustly_whitened(factor, y))
         return solved
 
     @quiet_blas()
@@ -136,7 +136,7 @@ class Tracker:
 
 
 # Kept outside the trackers: a factor is large and can be rebuilt, so no file or copy holds one.
-_LAST_SOLVED: WeakKeyDictionary[Tracker, Factored] = WeakKeyDictionary()
+_LAST_SOLVED: WeakKeyDictionary[GaussianProcess, Factored] = WeakKeyDictionary()
 
 
 def _forward(factor: Floats, sides: Floats) -> Floats:
@@ -150,7 +150,7 @@ def _leading_alike(first: Floats, second: Floats) -> int:
     return int(np.append((first[:common] != second[:common]).any(axis=1), True).argmax())
 
 
-def _tamed(factor: Floats, y: Floats) -> Floats:
+def _robustly_whitened(factor: Floats, y: Floats) -> Floats:
     """L⁻¹y, whose entries are each value's surprise in standard deviations, with wild ones cut.
 
     The further a value is from what was expected, the less it counts. A second surprise in the

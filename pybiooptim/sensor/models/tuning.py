@@ -8,9 +8,9 @@ from pybiooptim._types import Floats, Integers
 from pybiooptim.regressors.covariance import Covariance, Term
 from pybiooptim.regressors.evidence import tune
 from pybiooptim.regressors.system import solve
-from pybiooptim.sensor.records import Records, typical_gap
-from pybiooptim.sensor.scaling import input_scale, target_scale
-from pybiooptim.sensor.tracker import Design, Tracker
+from pybiooptim.sensor.data.records import Records, typical_gap
+from pybiooptim.sensor.features.scaling import input_scale, target_scale
+from pybiooptim.sensor.models.gaussian_process import Design, GaussianProcess
 
 # Keeps the equations solvable when the data have no noise at all.
 _LEAST_NOISE = 1e-8
@@ -31,9 +31,9 @@ class Recipe:
     trials: int = 20
 
 
-def tune_tracker(
+def tune_process(
     recipe: Recipe, labs: Records, columns: Integers, step: float, sample: Integers
-) -> tuple[Tracker, Floats]:
+) -> tuple[GaussianProcess, Floats]:
     """Scale on all of `labs`, and tune on the `sample` of them. Also returns the loss curve."""
     design = Design(columns, input_scale(labs.x[:, columns], recipe.reach, recipe.bend), step)
     target = target_scale(labs.y, recipe.power)
@@ -48,7 +48,7 @@ def tune_tracker(
     solution = solve(tuned.covariance, points, y, np.full(len(y), noise))
     variance = max(float(np.sum((y - solution.bias) * solution.coefficients)) / len(y), 1e-3)
     terms = tuple(replace(term, amplitude=term.amplitude * variance) for term in terms)
-    return Tracker(design, target, Covariance(terms), noise * variance), tuned.curve
+    return GaussianProcess(design, target, Covariance(terms), noise * variance), tuned.curve
 
 
 def _terms(recipe: Recipe, count: int, gap: float) -> tuple[Term, ...]:
@@ -77,7 +77,7 @@ def _terms(recipe: Recipe, count: int, gap: float) -> tuple[Term, ...]:
     return tuple(terms)
 
 
-def drift_terms(tracker: Tracker) -> tuple[Term, ...]:
+def drift_terms(tracker: GaussianProcess) -> tuple[Term, ...]:
     """The terms that depend on time and batch alone."""
     count = len(tracker.design.columns)
     return tuple(term for term in tracker.covariance.terms if term.columns[0] == count)

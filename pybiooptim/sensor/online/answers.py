@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.learning import digests, untimed_news
-from pybiooptim.sensor.model import windows
-from pybiooptim.sensor.records import Records, locate, merge_repeats
-from pybiooptim.sensor.state import Memory, Settings
+from pybiooptim.sensor.data.records import Records, locate, merge_repeats
+from pybiooptim.sensor.models.model import windows
+from pybiooptim.sensor.online.learning import digests, untimed_news
+from pybiooptim.sensor.online.state import Fitted, Memory
 
 # In order of precedence: a row gets the first that applies.
 STATUSES = ("missing_input", "unfamiliar", "in_sample", "stale_lab", "ok")
@@ -37,7 +37,7 @@ class Answer:
     status: Integers  # places in STATUSES
 
 
-def queries(settings: Settings, memory: Memory, rows: Records) -> Iterator[Query]:
+def queries(settings: Fitted, memory: Memory, rows: Records) -> Iterator[Query]:
     """`rows`, a limited number at a time, continuing the history in `memory`."""
     history = settings.model.history
     merged = merge_repeats(memory.rows.join(rows))
@@ -56,7 +56,7 @@ def queries(settings: Settings, memory: Memory, rows: Records) -> Iterator[Query
         yield Query(own.batch, own.time, features, own.y, index, missing, unknown, fitted, elapsed)
 
 
-def untimed_queries(settings: Settings, memory: Memory, rows: Records) -> Iterator[Query]:
+def untimed_queries(settings: Fitted, memory: Memory, rows: Records) -> Iterator[Query]:
     """Each row comes after `memory`, and after the new lab values above it in the table."""
     new = untimed_news(settings, memory, rows)
     earlier: Integers = np.cumsum(new) - new
@@ -76,7 +76,7 @@ def untimed_queries(settings: Settings, memory: Memory, rows: Records) -> Iterat
         )  # fmt: skip
 
 
-def answer(settings: Settings, memory: Memory, query: Query) -> Answer:
+def answer(settings: Fitted, memory: Memory, query: Query) -> Answer:
     value, spread, known = settings.predict(memory, query, query.unknown)
     fitted = settings.clock.fitted(query)
     width = np.where(fitted, settings.quantile, settings.quantiles(memory, known)) * spread
@@ -94,7 +94,7 @@ def answer(settings: Settings, memory: Memory, query: Query) -> Answer:
 
 
 def _unfamiliar(
-    settings: Settings, memory: Memory, query: Query, known: Integers, fitted: Booleans
+    settings: Fitted, memory: Memory, query: Query, known: Integers, fitted: Booleans
 ) -> Booleans:
     """A fitted row is compared with all the fitted lab rows, since the fit saw them together."""
     inputs = query.missing.shape[1]

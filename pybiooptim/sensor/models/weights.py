@@ -4,22 +4,22 @@ import numpy as np
 from scipy.optimize import nnls
 
 from pybiooptim._types import Floats, Integers
-from pybiooptim.sensor.wild import is_wild
+from pybiooptim.sensor.models.outliers import is_outlier
 
 _RESAMPLES = 40
 _LEAST_WEIGHT = 0.03
 
 
-def blend_weights(opinions: Floats, y: Floats, groups: Integers) -> Floats:
-    """Weights that sum to 1, none negative, for the columns of `opinions`.
+def ensemble_weights(predictions: Floats, y: Floats, groups: Integers) -> Floats:
+    """Weights that sum to 1, none negative, for the columns of `predictions`.
 
     The best weights for a few batches are mostly luck, so they are averaged over reweightings of
     the batches (a Bayesian bootstrap), and then drawn towards equal weights on the good members.
     """
-    count = opinions.shape[1]
-    errors = opinions - y[:, None]
+    count = predictions.shape[1]
+    errors = predictions - y[:, None]
     if count > 1 and len(y):
-        sane = ~is_wild(np.abs(errors).min(axis=1), y)
+        sane = ~is_outlier(np.abs(errors).min(axis=1), y)
         errors, groups = errors[sane], np.unique(groups[sane], return_inverse=True)[1]
     if count == 1 or len(errors) < 3 or not errors.any():
         return np.full(count, 1 / count)

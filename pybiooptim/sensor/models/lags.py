@@ -8,18 +8,18 @@ from scipy import linalg
 from pybiooptim._parameters import check_memory
 from pybiooptim._types import Floats, Integers
 from pybiooptim.regressors.covariance import Covariance
-from pybiooptim.sensor.history import History, Trace
-from pybiooptim.sensor.records import Records, typical_gap
-from pybiooptim.sensor.scaling import fences, input_scale
-from pybiooptim.sensor.tracker import BIAS_VARIANCE
-from pybiooptim.sensor.tuning import Recipe, drift_terms, tune_tracker
+from pybiooptim.sensor.data.records import Records, typical_gap
+from pybiooptim.sensor.features.feature_map import FeatureMap, Lag
+from pybiooptim.sensor.features.scaling import fences, input_scale
+from pybiooptim.sensor.models.gaussian_process import BIAS_VARIANCE
+from pybiooptim.sensor.models.tuning import Recipe, drift_terms, tune_process
 
 _PILOT = Recipe("pilot", kind="linear", bend="tails", drifts=(10,), trials=12)
 _MOST_CHOSEN = 12
 _LONGEST_EXACT_LAG = 48
 
 
-def screen(history: History, rows: Records, places: Integers, labs: Records) -> list[Trace]:
+def choose_lags(history: FeatureMap, rows: Records, places: Integers, labs: Records) -> list[Lag]:
     """The traces that explain most of `labs`, which lie at `places` in `rows`; best first.
 
     Two slow signals correlate by chance, so drift is first whitened away. An input as it stands
@@ -27,7 +27,7 @@ def screen(history: History, rows: Records, places: Integers, labs: Records) -> 
     """
     inputs = len(history.typical)
     labs = replace(labs, y=np.clip(labs.y, *fences(labs.y, 0.5)))
-    pilot, _ = tune_tracker(_PILOT, labs, np.arange(inputs), history.step, np.arange(len(labs)))
+    pilot, _ = tune_process(_PILOT, labs, np.arange(inputs), history.step, np.arange(len(labs)))
     points = pilot.design.apply(labs)
     nuisance = Covariance(drift_terms(pilot)).matrix(points, points) + BIAS_VARIANCE
     factor = linalg.cholesky(nuisance + pilot.noise * np.eye(len(labs)), lower=True)

@@ -12,17 +12,17 @@ from pybiooptim.regressors.base import ScaledRegressor
 from pybiooptim.regressors.bp import BPRegressor
 from pybiooptim.regressors.covariance import Covariance
 from pybiooptim.regressors.system import solve, solve_on_landmarks
-from pybiooptim.sensor.clock import Clock
-from pybiooptim.sensor.forest import grow_forest
-from pybiooptim.sensor.history import plain_history
-from pybiooptim.sensor.members import Blend, Member, Scaled, StandIn
-from pybiooptim.sensor.model import CAPACITY, Model
-from pybiooptim.sensor.records import Records
-from pybiooptim.sensor.scaling import input_scale, target_scale
-from pybiooptim.sensor.screening import screen
-from pybiooptim.sensor.tracker import Tracker
-from pybiooptim.sensor.tuning import Recipe, drift_terms, tune_tracker
-from pybiooptim.sensor.wild import tame
+from pybiooptim.sensor.data.clock import Clock
+from pybiooptim.sensor.data.records import Records
+from pybiooptim.sensor.features.feature_map import plain_history
+from pybiooptim.sensor.features.scaling import input_scale, target_scale
+from pybiooptim.sensor.models.ensemble import Ensemble, Member, Scaled, StandIn
+from pybiooptim.sensor.models.forest import grow_forest
+from pybiooptim.sensor.models.gaussian_process import GaussianProcess
+from pybiooptim.sensor.models.lags import choose_lags
+from pybiooptim.sensor.models.model import CAPACITY, Model
+from pybiooptim.sensor.models.outliers import replace_outliers
+from pybiooptim.sensor.models.tuning import Recipe, drift_terms, tune_process
 
 _SPARSE = Recipe("LS-SVM on chosen history", drifts=(10,))
 _TRACKERS = (
@@ -38,7 +38,7 @@ _MOST_LANDMARKS = 2000
 
 
 @dataclass(frozen=True)
-class Plan:
+class Specification:
     """What to build. `estimator` is None for the automatic choice."""
 
     names: list[str]
@@ -62,7 +62,7 @@ class Plan:
 class Trainer:
     """Fits to the lab values among sorted `rows` that are due by the last of them."""
 
-    plan: Plan
+    plan: Specification
     rows: Records
     clock: Clock
     curves: dict[str, Floats] = field(default_factory=dict)
@@ -78,7 +78,7 @@ class Trainer:
         if plan.timed and plan.adapt:
             self._add_history()
         self.columns = np.union1d(self.inputs, self.chosen)
-        tamed = tame(self.labs, self.columns, self.clock.step, plan.timed)
+        tamed = replace_outliers(self.labs, self.columns, self.clock.step, plan.timed)
         self.wild = int(np.count_nonzero(tamed != self.labs.y))
         self.floor = 0.0 if self.labs.y[tamed == self.labs.y].min() >= 0 else -np.inf
         self.labs = replace(self.labs, y=np.maximum(tamed, self.floor))
@@ -94,7 +94,7 @@ class Trainer:
         makers = self._makers(lead)
         names = list(makers) if wanted is None else wanted
         weights = np.full(len(names), 1 / len(names))
-        blend = Blend(names, [makers[name]() for name in names], weights)
+        blend = Ensemble(names, [makers[name]() for name in names], weights)
         correction = self._correction(lead, blend) if plan.adapt else None
         return Model(self.history, [lead] if plan.timed else [], blend, correction, self.floor)
 
@@ -104,7 +104,7 @@ class Trainer:
 
     def _add_history(self) -> None:
         newest = slice(-_MOST_TUNED, None)
-        found = screen(self.history, self.rows, self.places[newest], self.labs.take(newest))
+        found = choose_lags(self.history, self.rows, self.places[newest], self.labs.take(newest))
         traces = [trace for trace in found if trace[1:] != (0, 0)]
         place = {trace: len(self.inputs) + k for k, trace in enumerate(traces)}
         if found:
@@ -115,7 +115,7 @@ class Trainer:
         self.history = replace(self.history, traces=traces)
         self._featurise()
 
-    def _tuned(self, recipe: Recipe, columns: Integers) -> Tracker:
+    def _tuned(self, recipe: Recipe, columns: Integers) -> GaussianProcess:
         count = len(self.labs)
         if recipe.drifts:
             sample = np.arange(count)[-_MOST_TUNED:]
@@ -124,11 +124,11 @@ class Trainer:
             sample = np.random.default_rng(self.plan.seed).permutation(count)[:size]
         if self.floor < 0 or not self.labs.y.any():
             recipe = replace(recipe, power=1.0)
-        tracker, curve = tune_tracker(recipe, self.labs, columns, self.clock.step, sample)
+        tracker, curve = tune_process(recipe, self.labs, columns, self.clock.step, sample)
         self.curves[f"{recipe.name}: loss"] = np.minimum.accumulate(curve)  # the best trial so far
         return tracker
 
-    def _makers(self, lead: Tracker) -> dict[str, Any]:
+    def _makers(self, lead: GaussianProcess) -> dict[str, Any]:
         """How to make each member of the blend, by name."""
         plan = self.plan
         if plan.estimator is not None:
@@ -143,7 +143,7 @@ class Trainer:
             "networks": self._networks,
         }
 
-    def _frozen(self, tracker: Tracker) -> Member:
+    def _frozen(self, tracker: GaussianProcess) -> Member:
         """The LS-SVM with a tracker's settings, solved once for all the lab values."""
         design, covariance = tracker.design, tracker.covariance
         x = design.scale.apply(self.labs.x[:, design.columns])
@@ -188,7 +188,7 @@ class Trainer:
                 self.curves[label] = np.asarray(getattr(estimator, name), dtype=float)
         return member
 
-    def _correction(self, lead: Tracker, blend: Blend) -> Tracker:
+    def _correction(self, lead: GaussianProcess, blend: Ensemble) -> GaussianProcess:
         correction = replace(lead, target=replace(lead.target, offset=0.0))
         if self.plan.estimator is None or not self.plan.timed:
             return correction

@@ -3,13 +3,13 @@
 import numpy as np
 
 from pybiooptim._types import Floats
-from pybiooptim.sensor.members import Run
-from pybiooptim.sensor.model import Estimate, windows
-from pybiooptim.sensor.records import Records
-from pybiooptim.sensor.state import Memory, Settings
+from pybiooptim.sensor.data.records import Records
+from pybiooptim.sensor.models.ensemble import Run
+from pybiooptim.sensor.models.model import Prediction, windows
+from pybiooptim.sensor.online.state import Fitted, Memory
 
 
-def steady_state(settings: Settings, memory: Memory, x: Floats) -> Floats:
+def steady_state(settings: Fitted, memory: Memory, x: Floats) -> Floats:
     labs, count = memory.labs, len(x)
     features = settings.model.history.steady(x)
     rows = Records(np.full(count, labs.batch[-1]), np.full(count, labs.time[-1]), features, x[:, 0])
@@ -17,7 +17,7 @@ def steady_state(settings: Settings, memory: Memory, x: Floats) -> Floats:
     return settings.model.estimate(labs, memory.forgotten, rows, known, fitted).value
 
 
-def formula(settings: Settings, memory: Memory, x: Floats, run: Run) -> tuple[Floats, ...]:
+def formula(settings: Fitted, memory: Memory, x: Floats, run: Run) -> tuple[Floats, ...]:
     model = settings.model
     if settings.layout.timed or model.blend is None:
         raise ValueError(
@@ -31,6 +31,6 @@ def formula(settings: Settings, memory: Memory, x: Floats, run: Run) -> tuple[Fl
         labs = memory.labs.take(next(windows(known, memory.forgotten))[1])
         shift, deviation = model.correction.formula(labs.missed, features, run)
         value = value + shift
-    estimate = Estimate(np.maximum(value, model.floor), deviation, disagreement)
+    estimate = Prediction(np.maximum(value, model.floor), deviation, disagreement)
     width = settings.quantiles(memory, known)[0] * settings.expected_spread(estimate, unknown)
     return settings.bounded(estimate.value, width, unknown)

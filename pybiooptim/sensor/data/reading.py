@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pybiooptim._types import Integers
-from pybiooptim.sensor.clock import number_batches
-from pybiooptim.sensor.layout import Layout, check_table, has_column
-from pybiooptim.sensor.records import Records
+from pybiooptim.sensor.data.clock import number_batches
+from pybiooptim.sensor.data.layout import Layout, check_table, has_column
+from pybiooptim.sensor.data.records import Records
 
 
 def read_records(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.records import Keys, Records, pair, typical_gap
+from pybiooptim.sensor.data.records import Keys, Records, pair, typical_gap
 
 MOST_BATCH_NAMES = 10_000
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize
 
 from pybiooptim._types import Floats, Integers
-from pybiooptim.sensor.model import Estimate
+from pybiooptim.sensor.models.model import Prediction
 
 # How many of the latest errors set a timed sensor's interval.
 RECENT_ERRORS = 200
@@ -29,17 +29,17 @@ class Spread:
     base: float
     unaided: float = 1.0  # how much larger errors are in a batch with no recent lab value
 
-    def apply(self, estimate: Estimate) -> Floats:
+    def apply(self, estimate: Prediction) -> Floats:
         return np.sqrt(_squares(estimate, self.base) @ self.weights)
 
 
-def _squares(estimate: Estimate, base: float) -> Floats:
+def _squares(estimate: Prediction, base: float) -> Floats:
     height = np.maximum(estimate.value - base, 0)
     signs = (estimate.deviation, estimate.disagreement, height, np.full_like(height, 1.0))
     return np.column_stack(signs) ** 2
 
 
-def fit_spread(estimate: Estimate, y: Floats) -> Spread:
+def fit_spread(estimate: Prediction, y: Floats) -> Spread:
     """The spread under which held-out errors are likeliest, with tails that forgive wild ones."""
     errors = np.abs(y - estimate.value)
     base = float(estimate.value.min())

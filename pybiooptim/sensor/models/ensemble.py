@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pybiooptim._types import Floats, Integers
-from pybiooptim.sensor.scaling import InputScale, TargetScale
+from pybiooptim.sensor.features.scaling import InputScale, TargetScale
 
 # Compiled models are called through such a function, so that an exporter can stand in for them.
 Run = Callable[..., Any]
@@ -58,28 +58,28 @@ class StandIn:
 
 
 @dataclass(frozen=True)
-class Blend:
+class Ensemble:
     """The weighted sum of the members' predictions."""
 
     names: list[str]
     members: list[Member]
     weights: Floats
 
-    def opinions(self, features: Floats, run: Run = evaluate) -> Floats:
+    def predictions(self, features: Floats, run: Run = evaluate) -> Floats:
         """(rows, members)."""
         return np.column_stack([member.predict(features, run) for member in self.members])
 
     def predict(self, features: Floats, run: Run = evaluate) -> tuple[Floats, Floats]:
         """The blend, and how far its members disagree."""
-        opinions = self.opinions(features, run)
-        value = (opinions * self.weights).sum(axis=1)
-        return value, np.sqrt(((opinions - value[:, None]) ** 2 * self.weights).sum(axis=1))
+        predictions = self.predictions(features, run)
+        value = (predictions * self.weights).sum(axis=1)
+        return value, np.sqrt(((predictions - value[:, None]) ** 2 * self.weights).sum(axis=1))
 
-    def weighted(self, weights: Floats) -> "Blend":
+    def weighted(self, weights: Floats) -> "Ensemble":
         """The same members with other weights, less those of weight 0."""
         kept = np.flatnonzero(weights)
         names, members = [self.names[k] for k in kept], [self.members[k] for k in kept]
-        return Blend(names, members, weights[kept])
+        return Ensemble(names, members, weights[kept])
 
 
 def _flat(predictions: Any) -> Floats:

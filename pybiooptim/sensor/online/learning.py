@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.clock import MOST_BATCH_NAMES
-from pybiooptim.sensor.model import CAPACITY, STRIDE, first_in_use
-from pybiooptim.sensor.records import Labs, Records, differs, locate, merge_repeats, pair
-from pybiooptim.sensor.state import Digests, Memory, Settings
+from pybiooptim.sensor.data.clock import MOST_BATCH_NAMES
+from pybiooptim.sensor.data.records import Labs, Records, differs, locate, merge_repeats, pair
+from pybiooptim.sensor.models.model import CAPACITY, STRIDE, first_in_use
+from pybiooptim.sensor.online.state import Digests, Fitted, Memory
 
 _MOST_DIGESTS = 20_000
 
@@ -49,7 +49,7 @@ class Update:
 
 
 def learn(
-    settings: Settings, memory: Memory, rows: Records, score_all: bool = False
+    settings: Fitted, memory: Memory, rows: Records, score_all: bool = False
 ) -> tuple[Memory, Update]:
     """Add `rows`, forgetting nothing yet.
 
@@ -68,7 +68,7 @@ def learn(
     return replace(memory, labs=replace(memory.labs, error=error)), update
 
 
-def store(settings: Settings, memory: Memory, fresh: Records) -> tuple[Memory, Integers]:
+def store(settings: Fitted, memory: Memory, fresh: Records) -> tuple[Memory, Integers]:
     """Put lab rows with features among the stored ones, in place of any with the same key."""
     baseline = settings.model.baseline(fresh.x)
     added = Labs(**vars(fresh), baseline=baseline, error=np.full(len(fresh), np.nan))
@@ -79,7 +79,7 @@ def store(settings: Settings, memory: Memory, fresh: Records) -> tuple[Memory, I
 
 
 def _add_timed(
-    settings: Settings, memory: Memory, rows: Records
+    settings: Fitted, memory: Memory, rows: Records
 ) -> tuple[Memory, Records, Booleans, Update]:
     rows = merge_repeats(rows)
     old = settings.clock.moments(rows.batch, rows.time) < complex(*memory.horizon)
@@ -119,7 +119,7 @@ def _add_timed(
 
 
 def _add_untimed(
-    settings: Settings, memory: Memory, rows: Records
+    settings: Fitted, memory: Memory, rows: Records
 ) -> tuple[Memory, Records, Booleans, Update]:
     sampled = ~np.isnan(rows.y)
     blind = sampled & settings.layout.blind(np.isnan(rows.x))
@@ -139,7 +139,7 @@ def _add_untimed(
     return memory, replace(fresh, x=features), np.isnan(fresh.x), update
 
 
-def untimed_news(settings: Settings, memory: Memory, rows: Records) -> Booleans:
+def untimed_news(settings: Fitted, memory: Memory, rows: Records) -> Booleans:
     """Which rows have a lab value and inputs, and are neither learned nor repeated."""
     new = ~np.isnan(rows.y) & ~settings.layout.blind(np.isnan(rows.x))
     whole = np.concatenate([memory.digests[:, 1], digests(rows.take(new))[:, 1]])
@@ -160,7 +160,7 @@ def _digest(start: Digests, columns: Floats) -> Digests:
     return start
 
 
-def forget(settings: Settings, memory: Memory) -> Memory:
+def forget(settings: Fitted, memory: Memory) -> Memory:
     """Drop what the window has passed."""
     clock, rows, labs = settings.clock, memory.rows, memory.labs
     moments, horizon = clock.moments(rows.batch, rows.time), pair(*memory.horizon)

@@ -7,9 +7,9 @@ import numpy as np
 
 from pybiooptim._types import Floats
 from pybiooptim.measures import normalized_rmse, rmse
+from pybiooptim.sensor.evaluation.intervals import errors_needed
+from pybiooptim.sensor.features.scaling import fences
 from pybiooptim.sensor.fitting import Fit
-from pybiooptim.sensor.intervals import errors_needed
-from pybiooptim.sensor.scaling import fences
 
 LABELS = {
     "sensor": "this sensor",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.scaling import input_scale
+from pybiooptim.sensor.features.scaling import input_scale
 
 _ROWS_AT_ONCE = 1024
 # An input may pass the range of the lab rows by this share of it.

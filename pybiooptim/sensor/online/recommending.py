@@ -10,10 +10,10 @@ from pybiooptim._columns import find_column
 from pybiooptim._parameters import check_number, refuse
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.regressors.lssvm import LSSVMRegressor
-from pybiooptim.sensor.forecast import STATUSES, Query, answer
-from pybiooptim.sensor.records import Labs
-from pybiooptim.sensor.scaling import input_scale
-from pybiooptim.sensor.state import Memory, Settings
+from pybiooptim.sensor.data.records import Labs
+from pybiooptim.sensor.features.scaling import input_scale
+from pybiooptim.sensor.online.answers import STATUSES, Query, answer
+from pybiooptim.sensor.online.state import Fitted, Memory
 
 OUTCOMES = (*STATUSES, "unreachable")
 _COARSE, _FINE = 65, 17
@@ -35,7 +35,7 @@ class Request:
 
 
 def make_request(
-    settings: Settings,
+    settings: Fitted,
     memory: Memory,
     adjust: Any,
     within: Any,
@@ -91,7 +91,7 @@ def companions(labs: Labs, inputs: int, adjust: int) -> list[int]:
 
 
 class Recommender:
-    def __init__(self, settings: Settings, memory: Memory, request: Request) -> None:
+    def __init__(self, settings: Fitted, memory: Memory, request: Request) -> None:
         self.settings, self.memory, self.request = settings, memory, request
         inputs = len(settings.layout.inputs)
         x = memory.labs.x[:, :inputs]

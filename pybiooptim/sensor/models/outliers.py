@@ -6,22 +6,22 @@ import numpy as np
 
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.regressors.system import solve
-from pybiooptim.sensor.records import Records
-from pybiooptim.sensor.scaling import fences
-from pybiooptim.sensor.tuning import Recipe, tune_tracker
+from pybiooptim.sensor.data.records import Records
+from pybiooptim.sensor.features.scaling import fences
+from pybiooptim.sensor.models.tuning import Recipe, tune_process
 
 _ROWS_AT_ONCE = 1000
 _TUNED = 250
 _FEWEST = 12
 
 
-def is_wild(errors: Floats, y: Floats) -> Booleans:
+def is_outlier(errors: Floats, y: Floats) -> Booleans:
     """Errors far beyond the usual ones, and larger than the target's own spread."""
     usual, (low, high) = np.median(np.abs(errors)), np.quantile(y, [0.1, 0.9])
     return np.abs(errors) > max(12 * usual, 0.6 * (high - low))
 
 
-def tame(labs: Records, columns: Integers, step: float, timed: bool) -> Floats:
+def replace_outliers(labs: Records, columns: Integers, step: float, timed: bool) -> Floats:
     """The lab values, each wild one replaced by what the others say of its row."""
     if len(labs) < _FEWEST:
         return labs.y
@@ -29,7 +29,7 @@ def tame(labs: Records, columns: Integers, step: float, timed: bool) -> Floats:
     fenced = replace(labs, y=np.clip(labs.y, *fences(labs.y, 0.25)))
     every = np.arange(len(labs))
     sample = every[-_TUNED:] if timed else every[:: -(-len(labs) // _TUNED)]
-    pilot, _ = tune_tracker(recipe, fenced, columns, step, sample)
+    pilot, _ = tune_process(recipe, fenced, columns, step, sample)
     y = labs.y.copy()
     for part in np.array_split(every, -(-len(y) // _ROWS_AT_ONCE)):
         points, values = pilot.design.apply(labs.take(part)), y[part]
@@ -37,7 +37,7 @@ def tame(labs: Records, columns: Integers, step: float, timed: bool) -> Floats:
         solution = solve(pilot.covariance, points, values[:, None], noise, invert=True)
         ones = solution.ones
         inverse = solution.inverse - np.outer(ones, ones) / ones.sum()
-        wild = _find_wild(inverse, solution.coefficients[:, 0], values)
+        wild = _find_outliers(inverse, solution.coefficients[:, 0], values)
         # Leaving all the wild rows out at once, so that none vouches for another.
         y[part[wild]] -= np.linalg.solve(
             inverse[np.ix_(wild, wild)], solution.coefficients[wild, 0]
@@ -45,7 +45,7 @@ def tame(labs: Records, columns: Integers, step: float, timed: bool) -> Floats:
     return np.clip(y, labs.y.min(), labs.y.max())
 
 
-def _find_wild(inverse: Floats, coefficients: Floats, y: Floats) -> list[int]:
+def _find_outliers(inverse: Floats, coefficients: Floats, y: Floats) -> list[int]:
     """Drop the worst row and look again, since a wild value makes its neighbours look wild."""
     wild: list[int] = []
     kept = np.arange(len(y))
@@ -53,11 +53,11 @@ def _find_wild(inverse: Floats, coefficients: Floats, y: Floats) -> list[int]:
         precision = inverse.diagonal()[kept]
         surprise = np.abs(coefficients[kept]) / np.sqrt(precision)
         # A row far from the others is hard to predict, which does not make its value wild.
-        doubted = is_wild(surprise / np.sqrt(np.median(precision)), y)
+        doubted = is_outlier(surprise / np.sqrt(np.median(precision)), y)
         errors = coefficients[kept] / precision
         # Nor does the larger scatter of rows that are expected to be extreme.
         extremity = np.abs(y[kept] - errors - np.median(y))
-        doubted &= is_wild(errors, y) & (np.abs(errors) > 0.75 * extremity)
+        doubted &= is_outlier(errors, y) & (np.abs(errors) > 0.75 * extremity)
         if not doubted.any():
             break
         worst = kept[np.argmax(surprise * doubted)]

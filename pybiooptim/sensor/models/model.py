@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.history import History
-from pybiooptim.sensor.members import Blend
-from pybiooptim.sensor.records import Labs, Records
-from pybiooptim.sensor.tracker import Tracker
+from pybiooptim.sensor.data.records import Labs, Records
+from pybiooptim.sensor.features.feature_map import FeatureMap
+from pybiooptim.sensor.models.ensemble import Ensemble
+from pybiooptim.sensor.models.gaussian_process import GaussianProcess
 
 # A row is predicted from at most CAPACITY lab values. The oldest go STRIDE at a time, so that the
 # factor is rebuilt only that often, and at the same rows however the table is cut into updates.
@@ -30,7 +30,7 @@ def windows(known: Integers, forgotten: int) -> Iterator[tuple[Integers, slice]]
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Prediction:
     """Predictions, with two signs of how far off each may be."""
 
     value: Floats
@@ -46,10 +46,10 @@ class Model:
     answers for the fitted period.
     """
 
-    history: History
-    trackers: list[Tracker]
-    blend: Blend | None
-    correction: Tracker | None
+    history: FeatureMap
+    trackers: list[GaussianProcess]
+    blend: Ensemble | None
+    correction: GaussianProcess | None
     floor: float
 
     def baseline(self, features: Floats) -> Floats:
@@ -57,7 +57,7 @@ class Model:
 
     def estimate(
         self, labs: Labs, forgotten: int, rows: Records, known: Integers, fitted: Booleans
-    ) -> Estimate:
+    ) -> Prediction:
         """Predict `rows`, whose `x` holds features, each from the first `known` of `labs`."""
         out = np.zeros((3, len(rows)))
         tracked = (fitted | (self.blend is None)) & bool(self.trackers)
@@ -67,7 +67,7 @@ class Model:
                 chosen = index[part[index]]
                 if len(chosen):
                     out[:, chosen] = method(in_use, rows.take(chosen), known[chosen] - window.start)
-        return Estimate(np.maximum(out[0], self.floor), out[1], out[2])
+        return Prediction(np.maximum(out[0], self.floor), out[1], out[2])
 
     def _tracked(self, labs: Labs, rows: Records, known: Integers) -> tuple[Floats, ...]:
         values, deviations = np.stack([t.predict(labs, rows, known) for t in self.trackers], axis=1)

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.clock import Clock
-from pybiooptim.sensor.familiarity import Familiarity
-from pybiooptim.sensor.intervals import Spread, recent_quantiles
-from pybiooptim.sensor.layout import Layout
-from pybiooptim.sensor.model import Estimate, Model
-from pybiooptim.sensor.records import Labs, Records
+from pybiooptim.sensor.data.clock import Clock
+from pybiooptim.sensor.data.layout import Layout
+from pybiooptim.sensor.data.records import Labs, Records
+from pybiooptim.sensor.evaluation.familiarity import Familiarity
+from pybiooptim.sensor.evaluation.intervals import Spread, recent_quantiles
+from pybiooptim.sensor.models.model import Model, Prediction
 
 Digests = NDArray[np.uint64]
 
@@ -28,7 +28,7 @@ class Memory:
 
 
 @dataclass(frozen=True)
-class Settings:
+class Fitted:
     layout: Layout
     clock: Clock
     model: Model
@@ -63,7 +63,7 @@ class Settings:
         last = self.clock.last_due(memory.labs, rows)
         return np.where(last >= 0, rows.time - memory.labs.time[last], np.nan)
 
-    def expected_spread(self, estimate: Estimate, unknown: Booleans) -> Floats:
+    def expected_spread(self, estimate: Prediction, unknown: Booleans) -> Floats:
         guessed = np.where(unknown, self.missing_effects**2, 0.0).sum(axis=1)
         return np.sqrt(self.spread.apply(estimate) ** 2 + guessed)
 

@@ -6,24 +6,24 @@ import numpy as np
 from scipy.linalg.lapack import dtbtrs
 
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.records import Records, pair, typical_gap
-from pybiooptim.sensor.scaling import fences
+from pybiooptim.sensor.data.records import Records, pair, typical_gap
+from pybiooptim.sensor.features.scaling import fences
 
 # A reading this many half-lives old weighs 1e-9, so older rows need not be kept.
 _HALF_LIVES_KEPT = 30
 _STEPS_HELD = 32
 
-Trace = tuple[int, float, float]  # an input's number, a lag and a half-life, both in steps
+Lag = tuple[int, float, float]  # an input's number, a lag and a half-life, both in steps
 
 
 @dataclass(frozen=True)
-class History:
+class FeatureMap:
     """Turns sorted rows into features: the inputs with gaps filled, then one column per trace."""
 
     step: float
     typical: Floats  # stands in for a missing input
     hold: Floats  # how long each input's last reading stands in first; 0 without time
-    traces: list[Trace]
+    traces: list[Lag]
     # A reading enters the history within these, so that a 9999 does not linger in the averages.
     low: Floats
     high: Floats
@@ -102,7 +102,7 @@ class History:
         return filled, unknown
 
 
-def plain_history(rows: Records, step: float, timed: bool) -> History:
+def plain_history(rows: Records, step: float, timed: bool) -> FeatureMap:
     """A history that only fills gaps. A slow instrument's reading is held for longer."""
     typical, hold, low, high = np.zeros((4, rows.x.shape[1]))
     for index, values in enumerate(rows.x.T):
@@ -113,7 +113,7 @@ def plain_history(rows: Records, step: float, timed: bool) -> History:
         if timed:
             gap = typical_gap(Records(rows.batch, rows.time, values, values).take(read))
             hold[index] = np.fmax(_STEPS_HELD * step, 3 * gap)
-    return History(step, typical, hold, [], low - (high - low), high + (high - low))
+    return FeatureMap(step, typical, hold, [], low - (high - low), high + (high - low))
 
 
 def _averages(rows: Records, values: Floats, half_life: float) -> Floats:

@@ -1,0 +1,1 @@
+"""From a user's table to rows in order: columns, clocks, admission and screening."""

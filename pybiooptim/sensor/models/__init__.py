@@ -1,0 +1,1 @@
+"""The models that map features to the target, and their training."""

@@ -1,0 +1,1 @@
+"""A fitted sensor at work: its memory, its answers, and how it learns."""
