@@ -10,8 +10,9 @@ import pandas as pd
 
 from pybiooptim._columns import find_column, plain_name
 from pybiooptim._parameters import check_choice, refuse
+from pybiooptim.tables.long import find_long
 from pybiooptim.tables.options import counted, listed, option
-from pybiooptim.tables.pairing import Keys, keys_of
+from pybiooptim.tables.pairing import Keys, batch_by_time, keys_of
 
 _DAY = 86400e6  # microseconds
 Tolerance = str | float | datetime.timedelta | np.timedelta64 | None
@@ -41,7 +42,8 @@ def merge_lab(
 
     Every reading keeps its row. A sample taken at a reading's time goes on that row. Any other
     gets a row of its own, at its own time, with a copy of the last reading before it, or with
-    empty readings if there is none within the tolerance. Samples with one time are averaged.
+    empty readings if there is none within the tolerance. Of samples with one time, the last
+    value in each column stands.
     `attrs["notes"]` of the result counts each case. Rows come in order of batch and time.
 
     Parameters
@@ -73,7 +75,14 @@ def merge_lab(
     role = "instrument" if instrument else "lab"
     step = (right if instrument else left).step()
     reach = _reach(tolerance, left, lab_reading.get("tolerance", 2 * step))
+    if left.batch is not None and right.batch is None:
+        batch_by_time(left, right, reach, instrument)
     values = _lab_values(readings, lab, right, role, notes)
+    if long := find_long(values, right.rows):
+        raise ValueError(
+            f"The {role}'s rows hold different things, named in {long[0]!r}. "
+            f"Read it with {option('long', list(long))}."
+        )
     join = _join_instrument if instrument else _join_samples
     table = join(_Pair(readings, values, left, right, reach), notes)
     reading[role] = lab_reading | {"role": role, "time": str(lab_time), "tolerance": reach}
@@ -83,8 +92,15 @@ def merge_lab(
         "notes": [*readings.attrs.get("notes", []), *lab_notes, *notes],
     }
     sampled = [] if instrument else [str(name) for name in values]
-    table.attrs["sampled"] = [*readings.attrs.get("sampled", []), *sampled]
+    reading["lab_columns"] = [*lab_columns(readings), *sampled]
     return table
+
+
+def lab_columns(table: pd.DataFrame) -> list[str]:
+    """The columns of `table` that `merge_lab` took from a lab sheet, not from an instrument."""
+    present = set(map(str, table.columns))
+    merged = (table.attrs.get("reading") or {}).get("lab_columns", [])
+    return [name for name in merged if name in present]
 
 
 def _is_denser(lab: Keys, readings: Keys) -> bool:
@@ -157,14 +173,14 @@ def _join_samples(pair: _Pair, notes: list[str]) -> pd.DataFrame:
     lab_rows[exact[exact >= 0]] = exact.index[exact >= 0]
     sources = np.append(np.arange(count), before[between.index])
     table = _side_by_side(readings, sources, values, np.append(lab_rows, between.index))
-    for name in set(readings.attrs.get("sampled", [])) & set(readings):
+    for name in set(lab_columns(readings)) & set(readings):
         # A copy of an earlier sheet's value would pass for a second sample.
         table[name] = table[name].where(table.index < count)
-    for name, own in ((left.time, right.times), (left.batch, right.labels)):
+    sides = (left.time, left.times, right.times), (left.batch, left.labels, right.labels)
+    for name, old, own in sides:
         if name is not None and len(between):
             added = own.iloc[between.index]
-            added = added.fillna(table[name].iloc[count:].set_axis(added.index))
-            table[name] = pd.concat([readings[name], added], ignore_index=True)
+            table[name] = pd.concat([old, added], ignore_index=True)
     keys = pd.concat([left.rows, between.set_axis(range(count, len(table)))])
     order = keys.reindex(table.index).sort_values(["batch", "time"], kind="stable").index
     notes += _sample_notes(left, right, exact, before, reach)
@@ -186,7 +202,11 @@ def _sample_notes(
             f"{left.describe(reach)} before (first {right.times.iloc[alone[0]]}). A wider "
             f"tolerance reaches further, as in {wider}."
         )
-    if left.are_dates and 0 < left.step() < _DAY and not (right.rows["time"] % _DAY).any():
+    if (
+        left.times.dtype.kind == "M"
+        and 0 < left.step() < _DAY
+        and not (right.rows["time"] % _DAY).any()
+    ):
         notes.append(
             "The lab's dates have no time of day, so they count as midnight. The lab delay must "
             "then run from midnight, not from the sampling."
@@ -202,14 +222,11 @@ def _without_replicates(
     if not is_repeat.any():
         return values, samples
     groups = values.loc[samples.index].groupby([samples["batch"], samples["time"]])
-    means = {
-        n: groups[n].transform("mean" if values[n].dtype.kind in "iuf" else "first") for n in values
-    }
     notes.append(
-        f"Merged {counted(int(is_repeat.sum()), 'lab row')} into an earlier one of the same time: "
-        "numbers are averaged, and the first text is kept."
+        f"Merged {counted(int(is_repeat.sum()), 'lab row')} with an earlier one of the same time: "
+        "the last value in each column stands."
     )
-    return pd.DataFrame(means, index=samples.index), samples[~is_repeat]
+    return groups.transform("last"), samples[~is_repeat]
 
 
 def _side_by_side(

@@ -1,14 +1,16 @@
 """The batches and times of two tables on one scale, so that their rows can be paired."""
 
-import os
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pybiooptim._columns import find_column, plain_name
+from pybiooptim._series import describe_seconds, parse_times
+from pybiooptim._splits import batch_spans, in_sequence
 from pybiooptim.tables.options import counted, listed, option
 
 
@@ -24,7 +26,7 @@ class Keys:
 
     @property
     def are_dates(self) -> bool:
-        return bool(self.times.dtype.kind == "M")
+        return bool(self.times.dtype.kind in "Mm")
 
     def step(self) -> float:
         """The usual time between rows, or 0 if no batch has two."""
@@ -43,11 +45,7 @@ class Keys:
         return numbers.set_axis(wanted.index).reindex(moments.index)
 
     def describe(self, reach: float) -> str:
-        if not self.are_dates:
-            return f"{reach:g}"
-        units = ((86400e6, "d"), (3600e6, "h"), (60e6, "min"), (0, "s"))
-        size, unit = next(pair for pair in units if reach >= pair[0])
-        return f"{reach / (size or 1e6):.4g} {unit}"
+        return describe_seconds(reach / 1e6) if self.are_dates else f"{reach:g}"
 
 
 def keys_of(
@@ -58,8 +56,7 @@ def keys_of(
     batch: Any,
     notes: list[str],
 ) -> tuple[Keys, Keys]:
-    times, lab_times = _times(readings, time), _times(lab, lab_time)
-    lab_times = _on_one_clock(times, lab_times)
+    times, lab_times = _on_one_clock(readings[time], lab[lab_time])
     batch = batch or readings.attrs.get("reading", {}).get("batch")
     batch = None if batch is None else find_column(readings, batch)
     labels = _labels(readings, batch)
@@ -71,8 +68,6 @@ def keys_of(
     codes = pd.factorize(pd.concat([labels, lab_labels]).astype(object), use_na_sentinel=False)[0]
     left = Keys(time, batch, times, labels, _rows(times, codes[: len(times)]))
     right = Keys(lab_time, lab_batch, lab_times, lab_labels, _rows(lab_times, codes[len(times) :]))
-    if batch is not None and lab_batch is None:
-        _batch_by_time(left, right)
     if lost := len(lab) - len(right.rows):
         notes.append(
             f"Left out {counted(lost, 'row')} with no time in {lab_time!r} "
@@ -81,38 +76,28 @@ def keys_of(
     return left, right
 
 
-def _times(table: pd.DataFrame, name: Any) -> pd.Series:
-    times = table[name].reset_index(drop=True)
-    if times.dtype.kind in "Miuf":
-        return times
-    try:
-        return pd.to_datetime(times, format="ISO8601")
-    except (ValueError, TypeError):
-        raise ValueError(
-            f"The time column {name!r} holds neither dates nor numbers, but "
-            f"{listed(times.dropna().iloc[:3])}. read_table reads dates in other formats."
-        ) from None
-
-
-def _on_one_clock(times: pd.Series, lab_times: pd.Series) -> pd.Series:
+def _on_one_clock(first: pd.Series, second: pd.Series) -> tuple[pd.Series, pd.Series]:
+    kind, times = parse_times(first.reset_index(drop=True))
+    lab_kind, lab_times = parse_times(second.reset_index(drop=True))
     names = f"{times.name!r} and {lab_times.name!r}"
     if lab_times.isna().all():
-        return times.iloc[:0].reindex(lab_times.index)
-    if (times.dtype.kind == "M") != (lab_times.dtype.kind == "M"):
-        raise ValueError(f"Of {names}, one holds dates and the other numbers. Name two of a kind.")
-    if times.dtype.kind != "M":
-        return lab_times
-    if (times.dt.tz is None) != (lab_times.dt.tz is None):
+        return times, times.iloc[:0].reindex(lab_times.index)
+    if {kind, lab_kind} == {"date", "zoned"}:
         raise ValueError(
             f"Of {names}, only one has a time zone. Read it with the plant's, "
             f"as in {option('timezone', 'Europe/Berlin')}."
         )
-    return lab_times if times.dt.tz is None else lab_times.dt.tz_convert(times.dt.tz)
+    if kind != lab_kind:
+        one, other = sorted(each.replace("zoned", "date") for each in (kind, lab_kind))
+        raise ValueError(
+            f"Of {names}, one holds {one}s and the other {other}s. Name two of a kind."
+        )
+    return times, lab_times.dt.tz_convert(times.dt.tz) if kind == "zoned" else lab_times
 
 
 def _rows(times: pd.Series, codes: np.ndarray) -> pd.DataFrame:
     known = times.dropna()
-    numbers = known.dt.as_unit("us").astype(np.int64) if times.dtype.kind == "M" else known
+    numbers = known.dt.as_unit("us").astype(np.int64) if times.dtype.kind in "Mm" else known
     batches = codes[known.index]
     return pd.DataFrame({"time": numbers.astype(float), "batch": batches})
 
@@ -156,24 +141,36 @@ def _plain(label: Any) -> str:
 
 def _cores(labels: list[str]) -> list[str]:
     """The labels without the text that they all start and end with, digits aside."""
-    start = re.split(r"\d", os.path.commonprefix(labels))[0]  # noqa: RUF071
+    start = _shared_start(labels)
     rests = [label[len(start) :][::-1] for label in labels]
-    end = re.split(r"\d", os.path.commonprefix(rests))[0]  # noqa: RUF071
+    end = _shared_start(rests)
     return [rest[len(end) :][::-1].casefold() for rest in rests]
 
 
-def _batch_by_time(readings: Keys, lab: Keys) -> None:
-    """Give each row of a lab sheet with no labels the batch that was running, or had last run."""
-    spans = readings.rows.groupby("batch")["time"].agg(["min", "max"]).sort_values("min")
-    if (spans["min"].to_numpy()[1:] <= spans["max"].to_numpy()[:-1]).any():
+def _shared_start(texts: list[str]) -> str:
+    places = takewhile(lambda each: len(set(each)) == 1, zip(*texts, strict=False))
+    return re.split(r"\d", "".join(each[0] for each in places))[0]
+
+
+def batch_by_time(readings: Keys, lab: Keys, reach: float, is_instrument: bool) -> None:
+    """Give each row of a table with no labels the batch that was running, if there was one."""
+    spans = batch_spans(readings.rows["batch"], readings.rows["time"])
+    if not in_sequence(spans):
         raise ValueError(
             f"The batches overlap in {readings.time!r}, so the lab sheet needs a column "
             f"{readings.batch!r} too, or one file for each batch."
         )
-    if not len(spans):
-        return
-    running = (np.searchsorted(spans["min"], lab.rows["time"], side="right") - 1).clip(0)
-    lab.rows["batch"] = spans.index[running]
+    times = lab.rows["time"].to_numpy()
+    if is_instrument:  # its last row before a batch serves that batch's first reading
+        running = np.searchsorted(spans["end"], times)
+    else:
+        running = np.searchsorted(spans["start"], times, side="right") - 1
+        running[times > np.append(spans["end"], np.inf)[running] + reach] = -1
+    lab.rows["batch"] = np.append(spans.index, -1)[running].astype(int)
     firsts = readings.rows.drop_duplicates("batch")
-    label_of = dict(zip(firsts["batch"], readings.labels[firsts.index], strict=True))
-    lab.labels = lab.rows["batch"].map(label_of).reindex(lab.labels.index)
+    labels = readings.labels[firsts.index].set_axis(firsts["batch"])
+    if labels.dtype.kind in "iu" and (lab.rows["batch"] < 0).any():
+        labels = labels.astype("Int64")  # as floats, batch 7 would become 7.0
+    lab.labels = (
+        labels.reindex(lab.rows["batch"]).set_axis(lab.rows.index).reindex(lab.labels.index)
+    )

@@ -145,7 +145,7 @@ def _reading(conversion: Conversion, options: Options) -> dict[str, Any]:
     first = next(iter(conversion.grids.values()))
     is_alike = first.how.get("separator") == options.like.get("separator")
     return {
-        **options.like,
+        **{key: value for key, value in options.like.items() if key != "lab_columns"},
         **options.inherited(),
         "separator": None,
         **first.how,
@@ -182,7 +182,7 @@ def _add_labels(
         return []
     if own := [column for column in table if plain_name(column) == plain_name(name)]:
         return [f"The files have a column {own[0]!r}, so got no labels."] * (len(batches) > 1)
-    labels, reading["label_parts"] = label_batches(batches, reading.get("label_parts"))
+    labels = label_batches(batches, reading)
     reading["batch"] = name
     table.insert(0, name, pd.Series(labels).take(np.repeat(range(len(labels)), sizes)).array)
     return [f"Labelled the rows by their path, in {name!r}: {listed(labels)}."]

@@ -58,24 +58,47 @@ def _natural(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
 
 
-def label_batches(
-    batches: dict[Path, list[Path]], remembered: list[int] | None
-) -> tuple[list[str], list[int]]:
+def label_batches(batches: dict[Path, list[Path]], reading: dict[str, Any]) -> list[str]:
     """Label each batch by the part of its path that sets it apart.
 
-    Also returns which parts those were (0 is the file, 1 its folder), so that a file which comes
-    alone tomorrow can be labelled in the same way.
+    `reading` remembers which parts those were (0 is the file, 1 its folder) and one such path, so
+    that a file which comes alone tomorrow can be labelled in the same way.
     """
     parts = [_parts(path, files[0]) for path, files in batches.items()]
     depth = max(map(len, parts))
     differing = [level for level in range(depth) if len({_label(p, [level]) for p in parts}) > 1]
     nearest = [min(level for level, part in enumerate(parts[0]) if part)]
-    choices = [remembered or [], *([level] for level in differing), differing[::-1], nearest]
-    for levels in choices:
-        labels = [_label(path, levels) for path in parts]
+    choices = [
+        [levels] * len(parts) for levels in (*([n] for n in differing), differing[::-1], nearest)
+    ]
+    if known := reading.get("label_parts"):
+        choices.insert(0, [_levels(path, known, reading.get("label_example")) for path in parts])
+    for choice in choices:
+        labels = list(map(_label, parts, choice))
         if all(labels) and len(set(labels)) == len(labels):
-            return labels, levels
-    return [str(path) for path in batches], nearest
+            break
+    else:
+        labels = [str(path) for path in batches]
+    if not known:
+        reading.update(label_parts=choice[0], label_example=parts[0][:2])
+    return labels
+
+
+def _levels(parts: list[str], known: list[int], example: list[str] | None) -> list[int]:
+    """The remembered parts, unless this path is built otherwise: inbox/R10.csv for R9/log.csv."""
+    file, folder = parts[:2]
+    in_file, in_folder = map(_has_digit, (file, folder))
+    if known == [0]:
+        has_moved = example and _has_digit(example[0]) and folder != example[1]
+        return [1] if has_moved and in_folder and not in_file else known
+    is_renamed = file != example[0] if example and example[0] else in_file and not in_folder
+    if not file or 0 in known or not is_renamed or (in_folder and not in_file):
+        return known
+    return [0] if in_file and not in_folder else [*known, 0]
+
+
+def _has_digit(name: str) -> bool:
+    return any(map(str.isdigit, name))
 
 
 def _parts(batch: Path, file: Path) -> list[str]:

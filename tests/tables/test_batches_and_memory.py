@@ -111,3 +111,11 @@ def test_a_day_with_no_lab_results(read):
     table = merge_lab(read("Zeit,x\n2024-04-03,1\n"), lab, time="Zeit")
     assert list(table) == ["Zeit", "x", "Flow", "Run"]
     assert len(table) == 1
+
+
+@pytest.mark.parametrize("first", ["runs/{}/online.csv", "runs/{}.csv"])
+@pytest.mark.parametrize("later", ["inbox/{}.csv", "inbox/{}/online.csv"])
+def test_batches_that_come_one_at_a_time_keep_their_own_labels(save, first, later):
+    like = remembered(read_table([save("h,x\n0,1\n", first.format(run)) for run in ("R1", "R2")]))
+    for path, run in ((later, "R10"), (later, "R11"), (later, "R10"), (first, "R2")):
+        assert read_table(save("h,x\n0,1\n", path.format(run)), like=like)["batch"][0] == run

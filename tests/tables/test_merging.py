@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from pybiooptim import merge_lab, read_table
+from pybiooptim.tables import lab_columns
 
 nan = np.nan
 
@@ -37,7 +38,7 @@ def test_the_tolerance_includes_its_end(tolerance):
 def test_replicates_and_rows_with_no_time_are_reported(notes):
     lab = pd.DataFrame({"time": at(10, 10, 10, nan), "temp": [1, 2, nan, 9], "by": list("abcd")})
     table = merge_lab(READINGS, lab, time="time")
-    assert_array_equal(table["temp_lab"], [nan, 1.5, nan, nan])
+    assert_array_equal(table["temp_lab"], [nan, 2, nan, nan])
     assert table["temp"].equals(READINGS["temp"])
     for said in ("Merged 2 lab rows", "Left out 1 row", "'temp_lab'"):
         assert said in notes(table)
@@ -71,9 +72,9 @@ def test_time_restarts_in_each_batch():
 
 
 def test_one_sheet_serves_batches_that_follow_each_other():
-    lab = pd.DataFrame({"time": at(-1, 11, 21), "cod": [1, 2, 3]})
+    lab = pd.DataFrame({"time": at(-1, 11, 21, 200), "cod": [1, 2, 3, 4]})
     table = merge_lab(READINGS.assign(run=list("AABB")), lab, time="time", batch="run")
-    assert table.dropna(subset="cod")["run"].tolist() == list("AAB")
+    assert table.dropna(subset="cod")["run"].fillna("-").tolist() == list("--AB")
 
 
 def test_batches_pair_by_their_files_names(save):
@@ -90,7 +91,7 @@ def test_batches_pair_by_their_files_names(save):
     ("times", "options", "cause"),
     [
         ([1.0], {}, "one holds dates and the other numbers"),
-        (["3/4/24"], {}, "neither dates nor numbers"),
+        (["3/4/24"], {}, "must hold numbers or dates"),
         (at(1).tz_localize("UTC"), {}, "--timezone"),
         (at(1), {"tolerance": 10}, "tolerance=10.*duration"),
         (at(1), {"tolerance": "-1h"}, "not negative"),
@@ -100,6 +101,33 @@ def test_batches_pair_by_their_files_names(save):
 def test_mistakes_are_named(times, options, cause):
     with pytest.raises(ValueError, match=cause):
         merge_lab(READINGS, pd.DataFrame({"time": times, "cod": 1.0}), time="time", **options)
+
+
+def test_analytes_at_one_time_are_not_merged():
+    lab = pd.DataFrame({"time": at(0, 0, 10, 10), "what": ["N", "COD"] * 2, "mg": [1, 50, 2, 60]})
+    with pytest.raises(ValueError, match=r"long=.'what', 'mg'"):
+        merge_lab(READINGS, lab, time="time")
+
+
+def test_the_labs_columns_are_known_in_any_part_of_the_table():
+    gas, lab = (pd.DataFrame({"time": at(10), name: [5.0]}) for name in ("co2", "cod"))
+    table = merge_lab(merge_lab(READINGS, lab, time="time"), gas, time="time", instrument=True)
+    assert lab_columns(table) == lab_columns(table[1:][["cod", "co2"]]) == ["cod"]
+    assert lab_columns(table[["temp"]]) == lab_columns(READINGS) == []
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        lambda minutes: pd.to_timedelta(minutes, unit="min"),
+        lambda minutes: [f"2024-03-01T08:{minute:02}+01:00" for minute in minutes],
+    ],
+)
+def test_durations_and_text_with_offsets_are_times(kind):
+    readings = pd.DataFrame({"t": kind([0, 10, 20]), "x": [1, 2, 3]})
+    table = merge_lab(readings, pd.DataFrame({"t": kind([12]), "y": [7]}), time="t")
+    assert table["x"].tolist() == [1, 2, 2, 3]
+    assert table["t"][2] - table["t"][0] == pd.Timedelta("12min")
 
 
 KEYS = st.lists(st.tuples(st.sampled_from("AB"), st.integers(0, 20)), unique=True, max_size=15)
