@@ -5,12 +5,13 @@ import io
 import os
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 
 import typer
 
 from pybiooptim._options import options_as_flags
-from pybiooptim.cli import fitting, model_files, running, studying
+from pybiooptim.cli import fitting, model_files, running, studying, upkeep
 from pybiooptim.cli.messages import say, worded
 from pybiooptim.cli.options import spread_lists
 
@@ -21,10 +22,14 @@ _COMMANDS = (
     studying.compare,
     running.predict,
     running.update,
+    upkeep.health,
+    upkeep.forget,
     running.recommend,
     model_files.export,
     model_files.info,
 )
+# Giving one of these twice reads as "both", so the last must not silently win.
+_ONLY_ONCE = ("--adjust", "--within", "--at-most", "--at-least")
 
 app = typer.Typer(
     help="Soft sensors: infer a slow lab value from a plant's online readings.\n\n"
@@ -70,6 +75,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: list[str]) -> int:
+    given = Counter(argument.partition("=")[0] for argument in arguments)
+    if repeated := [name for name in _ONLY_ONCE if given[name] > 1]:
+        raise ValueError(f"{repeated[0]} is given twice, but takes one value.")
     command = typer.main.get_command(app)
     try:
         status = command.main(arguments, "pybiooptim", standalone_mode=False)

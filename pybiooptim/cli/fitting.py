@@ -27,8 +27,9 @@ def fit(
     batch: options.Batch = None,
     one_record: options.OneRecord = False,
     lab_delay: Annotated[
-        str, Option(metavar="SPAN", help="From sample to result: 8h, or a number if time is one.")
-    ] = "0",
+        str | None,
+        Option(metavar="SPAN", help="From sample to result, such as 8h or 0. Needed with --time."),
+    ] = None,
     model: Annotated[
         str, Option(metavar="NAME", help="auto, or a preset: `pybiooptim info` lists them.")
     ] = "auto",

@@ -51,13 +51,13 @@ def info(
         return
     facts |= {name: getattr(loaded.layout_, name) for name in ("target", "time", "batch")}
     facts |= {name: getattr(loaded, name) for name in ("lab_delay", "model", "coverage")}
-    last = loaded.last_update_
+    last, health = loaded.last_update_, loaded.health()
     if as_json:
-        more = {"scores": loaded.scores_, "notes": loaded.notes_}
+        more = {"scores": loaded.scores_, "notes": loaded.notes_, "health": vars(health)}
         output.print_json(facts | more | {"last_update": last and vars(last)})
         return
     _show(facts | {"last_update": last}, as_json=False)
-    print("", loaded.summary(), *(f"Note: {note}" for note in loaded.notes_), sep="\n")
+    print("", health, "", loaded.summary(), *(f"Note: {note}" for note in loaded.notes_), sep="\n")
 
 
 def _inputs(model: Any) -> list[Any] | None:

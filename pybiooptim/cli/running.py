@@ -1,5 +1,8 @@
 """The commands that run a saved sensor on new rows."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +11,7 @@ from typer import Argument, Option
 import pybiooptim as pbo
 from pybiooptim._columns import find_column, plain_name
 from pybiooptim.cli import options, output
-from pybiooptim.cli.messages import say, tell, worded, working
+from pybiooptim.cli.messages import say, tell, working
 from pybiooptim.cli.sources import Source, as_lab_sheet
 
 
@@ -45,6 +48,9 @@ def update(
         Argument(metavar="DATA", help="New readings. Leave out to learn only --lab."),
     ] = None,
     out: options.CsvOut = None,
+    force: Annotated[
+        bool, Option("--force", help="Accept a jump of years, or many corrected rows.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """The daily job: predict new rows, learn lab values, save.
@@ -56,20 +62,19 @@ def update(
     Example:
       pybiooptim update cod.pbo today.csv --lab lab.xlsx --out predictions.csv
     """
-    from pybiooptim.storage import locked
-
     if not data and list(source.joined) != ["lab"]:
         raise ValueError("Give a file of new readings, or --lab with a lab sheet.")
-    model.expanduser().stat()  # so that a mistyped name leaves no lock file
-    with working("Updating"), locked(model):
-        sensor = _load_sensor(model).set_params(verbose=False)
+    with working("Updating"), changing(model) as sensor:
         output.check_outputs([out], [model, *source.files(data or [], sensor.reading_)])
-        table, is_reading = _rows_to_learn(source, sensor, data)
-        rows = _keyed(sensor, table, sensor.replay(table))[is_reading]
+        table, is_reading = rows_to_learn(source, sensor, data)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # update gives them
+            rows = _keyed(sensor, table, sensor.replay(table, force=force))[is_reading]
         # Saved first, so that a closed pipe loses nothing that was learned.
-        sensor.update(table).save(model)
+        sensor.update(table, force=force).save(model)
+    health = sensor.health()
     say(str(sensor.last_update_))
-    _finish(table, rows, out, as_json, update=vars(sensor.last_update_))
+    say(str(health))
+    _finish(table, rows, out, as_json, update=vars(sensor.last_update_), health=vars(health))
 
 
 @options.reads_tables("instrument")
@@ -101,7 +106,7 @@ def recommend(
         low, high = map(float, within.split(","))
     except ValueError:
         raise ValueError(f"--within {within} must be two numbers, such as 0,80.") from None
-    sensor = _load_sensor(model)
+    sensor = load_sensor(model)
     table = _new_rows(source, model, sensor, data, out)
     moving = None if follows is None else options.names(follows, sensor.layout_.inputs)
     with working("Searching"):
@@ -113,11 +118,21 @@ def _is_sensor(model: Any) -> bool:
     return hasattr(model, "layout_")
 
 
-def _load_sensor(path: Path) -> Any:
+def load_sensor(path: Path) -> Any:
     model = pbo.load(path)
     if not _is_sensor(model):
         raise ValueError(f"{path} holds a {type(model).__name__}, not a fitted sensor.")
     return model
+
+
+@contextmanager
+def changing(path: Path) -> Iterator[Any]:
+    """The sensor in a file, which no other command can change meanwhile."""
+    from pybiooptim.storage import locked
+
+    path.expanduser().stat()  # so that a mistyped name leaves no lock file
+    with locked(path):
+        yield load_sensor(path).set_params(verbose=False)
 
 
 def _new_rows(source: Source, path: Path, model: Any, data: list[Path], out: Path | None) -> Any:
@@ -127,32 +142,27 @@ def _new_rows(source: Source, path: Path, model: Any, data: list[Path], out: Pat
     return source.complete(source.readings_for(data, like), time, batch, like)
 
 
-def _rows_to_learn(source: Source, sensor: Any, data: list[Path] | None) -> tuple[Any, Any]:
+def rows_to_learn(source: Source, sensor: Any, data: list[Path] | None) -> tuple[Any, Any]:
     """The table, and which of its rows are readings rather than lab samples between them."""
     layout, like = sensor.layout_, sensor.reading_
     if data:
         readings = source.readings_for(data, like)
         if layout.timed and not _has_any(readings, layout.measured):
             sheet = as_lab_sheet(readings, layout.time, None)
-            return _checked_sheet(sheet, layout), [False] * len(sheet)
+            return sheet, [False] * len(sheet)
         table = source.complete(readings, layout.time, layout.batch, like)
         if "lab" not in source.joined:
             return table, [True] * len(table)
         time = find_column(readings, layout.time)
-        return _checked_sheet(table, layout), table[time].isin(readings[time])
+        return table, table[time].isin(readings[time])
     sheet = source.read_joined("lab", (like or {}).get("batch"), like)
     sheet = as_lab_sheet(sheet, layout.time, source.joined["lab"].time)
-    return _checked_sheet(sheet, layout), [False] * len(sheet)
+    find_column(sheet, layout.target)
+    return sheet, [False] * len(sheet)
 
 
 def _has_any(table: Any, names: list[Any]) -> bool:
     return not {*map(plain_name, table)}.isdisjoint(map(plain_name, names))
-
-
-def _checked_sheet(table: Any, layout: Any) -> Any:
-    """A lab sheet without the target would teach nothing, day after day, unnoticed."""
-    find_column(table, layout.target)
-    return table
 
 
 def _keyed(sensor: Any, table: Any, results: Any) -> Any:
@@ -182,4 +192,4 @@ def _regressor_predictions(model: Any, table: Any) -> Any:
 def _finish(table: Any, rows: Any, out: Path | None, as_json: bool, **more: Any) -> None:
     notes = table.attrs["notes"]
     tell(notes)
-    output.write_table(rows, out, as_json, notes=[worded(note) for note in notes], **more)
+    output.write_table(rows, out, as_json, notes=[str(note) for note in notes], **more)

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pybiooptim import __version__
 from pybiooptim.report.figures import draw_all
-from pybiooptim.sensor.evaluation import scores
+from pybiooptim.sensor.evaluation import summary
 from pybiooptim.storage.atomic import replacing
 
 __all__ = ["write_report"]
@@ -25,10 +25,9 @@ def write_report(sensor: Any, path: str | os.PathLike[str]) -> None:
     )
     page = pages.get_template("page.html").render(
         scores=sensor.scores_,
-        labels=scores.LABELS,
-        sentences=scores.sentences(sensor.scores_),
-        doubtful=bool(sensor.scores_["no_better_than"])
-        or (sensor.scores_["normalized_rmse"]["sensor"] or 0) >= 1,
+        labels=summary.LABELS,
+        sentences=summary.sentences(sensor.scores_),
+        doubtful=bool(sensor.scores_["no_better_than"]),
         layout=sensor.layout_,
         notes=sensor.notes_,
         figures=draw_all(sensor, held),

@@ -4,6 +4,7 @@ import base64
 import io
 import re
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -101,7 +102,8 @@ def _errors(held: pd.DataFrame, name: str) -> tuple[Axes, str]:
 
 def _sensitivity(sensor: Any) -> list[dict[str, Any]]:
     """One panel for each of the strongest inputs, all on the same scale."""
-    found = analysis.sensitivity(sensor.steady_state, sensor.typical_rows_.to_numpy(), n_points=61)
+    predict = partial(sensor.steady_state, extrapolate=True)
+    found = analysis.sensitivity(predict, sensor.typical_rows_.to_numpy(), n_points=61)
     named = zip(sensor.layout_.inputs, found.curves, strict=True)
     strongest = sorted(named, key=lambda pair: -np.ptp(pair[1].predictions))[:_MOST_INPUTS]
     heights = np.concatenate([curve.predictions for _, curve in strongest])

@@ -5,11 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from pybiooptim.storage.atomic import locked, replacing
-from pybiooptim.storage.classes import is_model
 from pybiooptim.storage.container import FORMAT_VERSION, damaged, pack, unpack
+from pybiooptim.storage.schema import is_model
+from pybiooptim.storage.upgrades import open_model
 from pybiooptim.storage.values import Reader, Writer
 
 __all__ = ["FORMAT_VERSION", "load", "locked", "save"]
+
+# What content that no save wrote can raise, although its checksum is right.
+_IMPOSSIBLE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -30,11 +34,14 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote. A damaged, foreign or newer file gets a ValueError."""
-    tree, arrays = unpack(Path(path).expanduser())
+    """Read what `save` wrote, in this version or an earlier one.
+
+    A damaged, foreign or newer file gets a ValueError.
+    """
+    tree, arrays, version = unpack(Path(path).expanduser())
     try:
-        model = Reader(arrays).read(tree)
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+        model = open_model(Reader(arrays).read(tree), version)
+    except _IMPOSSIBLE as error:
         raise damaged(path, str(error)) from error
     if not is_model(model):
         raise damaged(path, "it holds no model")

@@ -10,8 +10,8 @@ from typing import IO, Any
 
 from pybiooptim import __version__
 
-# Raise this whenever a stored class gains, loses or reinterprets an attribute.
-FORMAT_VERSION = 1
+# Raise this, and add an upgrade, whenever a field of format.toml comes, goes or changes meaning.
+FORMAT_VERSION = 2
 
 _FORMAT = "pybiooptim model"
 _HEADER, _TREE, _ARRAYS = "header.json", "model.json", "arrays.bin"
@@ -44,8 +44,8 @@ def pack(tree: Any, arrays: bytes) -> bytes:
     return content.getvalue()
 
 
-def unpack(path: Path) -> tuple[Any, bytes]:
-    """The tree and the arrays' bytes, once the version and the checksum have been checked."""
+def unpack(path: Path) -> tuple[Any, bytes, int]:
+    """The tree, the arrays' bytes and the format's version, once the checksum has been checked."""
     with path.open("rb") as stream:
         size = os.fstat(stream.fileno()).st_size
         _check_start(stream, path, size)
@@ -55,11 +55,11 @@ def unpack(path: Path) -> tuple[Any, bytes]:
                 if not isinstance(header, dict) or header.get("format") != _FORMAT:
                     raise ValueError("its header is not a model's")
                 version = header.get("version")
-                if version == FORMAT_VERSION:
+                if type(version) is int and 1 <= version <= FORMAT_VERSION:
                     text, arrays = _member(archive, _TREE, size), _member(archive, _ARRAYS, size)
                     if header.get("sha256") != _checksum(text, arrays):
                         raise ValueError("its content does not match its checksum")
-                    return json.loads(text), arrays
+                    return json.loads(text), arrays, version
         except _UNREADABLE as error:
             cut = "not a zip" in str(error)
             raise damaged(path, "its end is missing" if cut else str(error)) from error
@@ -67,7 +67,7 @@ def unpack(path: Path) -> tuple[Any, bytes]:
         raise damaged(path, f"there is no format version {version!r}")
     raise ValueError(
         f"{path} was written by a newer pybiooptim, in format {version}. This is pybiooptim "
-        f"{__version__}, which reads format {FORMAT_VERSION}. Upgrade it."
+        f"{__version__}, which reads formats up to {FORMAT_VERSION}. Upgrade it."
     )
 
 

@@ -4,7 +4,6 @@ None, booleans, whole numbers, finite floats, text and lists are themselves. Any
 JSON object with one key, which says what it is.
 """
 
-import dataclasses
 import math
 import re
 from datetime import timedelta
@@ -13,12 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybiooptim.storage.classes import stored_class, stored_name
+from pybiooptim.storage.schema import Record, kind_of, to_record
 
 _DTYPES = re.compile(r"\|[biu]1|<[iuf][248]|<c(8|16)|<U[1-9]\d{0,5}|<[mM]8(\[\d{0,6}\w{1,2}\])?")
 _BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
-# scikit-learn's metadata routing belongs to the search or pipeline around a model.
-_NOT_STORED = ("_metadata_request",)
 
 
 class Writer:
@@ -41,8 +38,8 @@ class Writer:
             return {
                 "dict": [self.write([*pair], f"{where}[{pair[0]!r}]") for pair in value.items()]
             }
-        if name := stored_name(value):
-            state = {key: item for key, item in vars(value).items() if key not in _NOT_STORED}
+        if name := kind_of(value):
+            state = to_record(name, value).fields
             return {"object": [name, {k: self.write(v, f"{where}.{k}") for k, v in state.items()}]}
         if kind is np.ndarray or isinstance(value, np.generic):
             return {"array" if kind is np.ndarray else "scalar": self._array(value, where)}
@@ -91,7 +88,7 @@ def _unstorable(where: str, what: str) -> ValueError:
 
 
 class Reader:
-    """The inverse of `Writer`. Each array takes the next bytes, so none are read twice."""
+    """Turns trees into values and records. Each array takes the next bytes: none are read twice."""
 
     def __init__(self, arrays: bytes) -> None:
         self.rest = memoryview(arrays)
@@ -125,20 +122,8 @@ class Reader:
         array = np.frombuffer(raw, dtype).reshape(shape, order=detail)
         return array.astype(array.dtype.newbyteorder("="))
 
-    def _object(self, name: str, state: dict[str, Any]) -> Any:
-        kind = stored_class(name)
-        names = set(_a(dict, state))
-        if dataclasses.is_dataclass(kind):
-            unfit = names ^ {field.name for field in dataclasses.fields(kind)}
-        else:
-            settings = set(kind._get_param_names())  # type: ignore[attr-defined]
-            unfit = (settings - names) | {key for key in names if hasattr(kind, key)}
-        if unfit:
-            raise ValueError(f"the attribute {min(unfit)!r} of {name!r} is missing or misplaced")
-        # No constructor or __setstate__ runs: the file supplies attributes and nothing else.
-        made: Any = object.__new__(kind)
-        vars(made).update({key: self.read(tree) for key, tree in state.items()})
-        return made
+    def _object(self, name: str, state: dict[str, Any]) -> Record:
+        return Record(name, {key: self.read(tree) for key, tree in _a(dict, state).items()})
 
 
 def _a(kind: type, value: Any) -> Any:

@@ -15,8 +15,8 @@ import pandas as pd
 import pybiooptim
 from pybiooptim.cli import main
 
-PLANT = "--time date --lab-time sampled --target out_cod --inputs flow,in_cod,mlss"
-FIT_PLANT = f"fit readings.csv --lab lab.csv {PLANT} --lab-delay 8h"
+PLANT = "--time date --lab-time sampled --target out_cod --inputs flow,in_cod,mlss --lab-delay 8h"
+FIT_PLANT = f"fit readings.csv --lab lab.csv {PLANT}"
 FIT_JAR = "fit jars.csv --target left --inputs in_cod,dose --model ls-svm"
 
 

@@ -48,7 +48,7 @@ def test_a_closed_pipe_is_quiet_and_loses_nothing_that_was_learned():
     with start("update cod.pbo new-readings.csv --lab new-lab.csv") as process:
         process.stdout.close()
         lines = process.stderr.read().decode().splitlines()
-    assert all(line.startswith(("Rows: ", "Note: ")) for line in lines)
+    assert all(line.startswith(("Rows: ", "Note: ", "The sensor is ")) for line in lines)
     assert pbo.load("cod.pbo").last_update_.labs_new > 0
 
 

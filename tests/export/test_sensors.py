@@ -7,7 +7,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import pybiooptim as pbo
-from pybiooptim.sensor import training
+from pybiooptim.sensor.models import training
 from tests.export.runtime import exported
 
 RECORD = pbo.datasets.simulate_ditch()
@@ -40,18 +40,18 @@ def test_the_graph_predicts_like_the_sensor_before_and_after_an_update(tmp_path,
     check(sensor.update(TABLE[40:60]), tmp_path)
 
 
-def test_every_member_that_a_blend_can_hold_is_exported(tmp_path, monkeypatch):
+def test_every_member_that_an_ensemble_can_hold_is_exported(tmp_path, monkeypatch):
     whole, build = [], training.Trainer.model
 
     def remember(trainer, *_):
-        whole.append(build(trainer).blend)
+        whole.append(build(trainer).ensemble)
         return build(trainer, *_)
 
     monkeypatch.setattr(training.Trainer, "model", remember)
     sensor = fitted()
     assert len({type(member.inner) for member in whole[-1].members}) >= 3
-    model = replace(sensor.settings_.model, blend=whole[-1])
-    sensor.settings_ = replace(sensor.settings_, model=model)
+    model = replace(sensor.fitted_.model, ensemble=whole[-1])
+    sensor.fitted_ = replace(sensor.fitted_, model=model)
     check(sensor, tmp_path)
 
 
@@ -63,7 +63,10 @@ def test_an_unbounded_interval_stays_unbounded(tmp_path):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"time": "day"}, "time column.*lags.*drift"), ({"model": Ridge()}, "Ridge cannot")],
+    [
+        ({"time": "day", "lab_delay": 0}, "time column.*lags.*drift"),
+        ({"model": Ridge()}, "Ridge cannot"),
+    ],
 )
 def test_what_cannot_be_exported_is_named(tmp_path, settings, message):
     with pytest.raises(ValueError, match=message):

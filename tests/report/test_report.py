@@ -43,7 +43,9 @@ def fitted(rows=48, noise=0.1, batches=4, model="ls-svm", **settings):
     table["time"] = pd.date_range("2025-01-01", periods=rows, tz="Asia/Shanghai")
     table["batch"] = [f"<b>\x01批{row * batches // rows}" for row in range(rows)]
     table.attrs["notes"] = ["Read <i>3</i> markers as missing."]
-    return pbo.SoftSensor(TARGET, INPUTS, model=model, verbose=False, **settings).fit(table)
+    return pbo.SoftSensor(TARGET, INPUTS, model=model, lab_delay=0, verbose=False, **settings).fit(
+        table
+    )
 
 
 @pytest.mark.parametrize(
@@ -73,6 +75,6 @@ def test_a_sensor_that_is_no_better_says_so_first(tmp_path):
 
 
 def test_of_many_batches_the_worst_are_shown(tmp_path):
-    page = Page(fitted(rows=80, batches=40, batch="batch"), tmp_path)
+    page = Page(fitted(rows=160, batches=80, batch="batch"), tmp_path)
     assert "worst 30 of 40" in page.text
     assert sum("批" in word for word in page.words_in("Errors")) == 30

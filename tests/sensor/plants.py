@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 import pybiooptim as pbo
+from pybiooptim.sensor.data.records import Readings
+from pybiooptim.sensor.data.screening import open_screen
+from pybiooptim.sensor.features.feature_map import FeatureMap
 
 INPUTS = ["feed", "heat"]
 NUMBERS = ["prediction", "lower", "upper"]
-WIDE = np.array([[-1e6], [1e6]])  # bounds for one input that cut nothing off
 
 
 def stream(rows=600, every=4, seed=0, dead_time=5):
@@ -39,7 +41,8 @@ def unordered(rows=150, seed=0):
 
 
 def sensor(**settings):
-    return pbo.SoftSensor(**{"target": "y", "inputs": INPUTS, "verbose": False} | settings)
+    usual = {"target": "y", "inputs": INPUTS, "lab_delay": 0, "verbose": False}
+    return pbo.SoftSensor(**usual | settings)
 
 
 KINDS = {
@@ -68,6 +71,21 @@ def fitted(kind):
 
 def assert_same(first, second, tolerance=1e-7):
     pd.testing.assert_frame_equal(first, second, rtol=0, atol=tolerance)
+
+
+def covered(answer, truth):
+    """Which rows' intervals hold the truth."""
+    return (answer["lower"] <= truth) & (truth <= answer["upper"])
+
+
+def readings(x, time, batch=0):
+    zeros = np.zeros(len(x), dtype=np.int64)
+    return Readings(zeros + batch, time.astype(float), zeros, x, time.astype(float))
+
+
+def feature_map(lags):
+    """For one input, with a step of 1 and bounds that cut nothing off."""
+    return FeatureMap(open_screen(np.zeros((1, 1))), 1.0, lags, *np.array([[-1e6], [1e6]]), np.inf)
 
 
 def rmse(answer, truth):

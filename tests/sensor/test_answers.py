@@ -12,11 +12,17 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
 import pybiooptim as pbo
-from tests.sensor.plants import INPUTS, KINDS, NUMBERS, fitted, rmse, sensor, stream, unordered
-
-
-def covered(answer, truth):
-    return ((answer["lower"] <= truth) & (truth <= answer["upper"])).mean()
+from tests.sensor.plants import (
+    INPUTS,
+    KINDS,
+    NUMBERS,
+    covered,
+    fitted,
+    rmse,
+    sensor,
+    stream,
+    unordered,
+)
 
 
 def test_dead_time_and_drift_are_found():
@@ -37,12 +43,12 @@ def test_a_new_batch_s_offset_is_learned_from_its_own_lab_values():
 def test_intervals_cover_what_they_claim(coverage):
     table = stream(2400, every=3)
     answer = sensor(time="t", coverage=coverage).fit(table[:600]).replay(table[600:])
-    assert covered(answer, table["truth"][600:]) == pytest.approx(coverage, abs=0.05)
+    assert covered(answer, table["truth"][600:]).mean() == pytest.approx(coverage, abs=0.05)
 
 
 def test_intervals_widen_as_the_lab_value_ages_until_it_is_stale():
     model, _, future = fitted("stream")
-    answer = model.predict(future.assign(feed=0.0, heat=0.0))[40:]
+    answer = model.predict(future.assign(feed=future["feed"] / 100, heat=future["heat"] / 100))[40:]
     width = answer["upper"] - answer["lower"]
     assert width.iloc[-1] > 1.3 * width.iloc[0]
     assert answer["lab_age"].tolist() == (future["t"][40:] - 396).tolist()
@@ -57,7 +63,7 @@ def test_intervals_are_wider_where_errors_are_and_never_negative():
     answer, high = model.predict(new), new["feed"] > 1
     width = answer["upper"] - answer["lower"]
     assert width[high].mean() > 4 * width[new["feed"] < -1].mean()
-    assert covered(answer[high], new["y"][high]) > 0.8
+    assert covered(answer[high], new["y"][high]).mean() > 0.8
     assert (model.predict(new.assign(feed=new["feed"] - 3))[NUMBERS] >= 0).all(axis=None)
 
 
@@ -87,11 +93,11 @@ def test_intervals_appear_once_updates_bring_enough_errors():
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("factor", [100.0, 1.5, 0.0])
-def test_a_wild_lab_value_does_not_drag_the_sensor(kind, factor):
+def test_an_outlier_does_not_drag_the_sensor(kind, factor):
     model, _, future = fitted(kind)
-    wild = future.copy()
-    wild.loc[future["y"].dropna().index[3], "y"] *= factor
-    moved = model.replay(wild)["prediction"] - model.replay(future)["prediction"]
+    slipped = future.copy()
+    slipped.loc[future["y"].dropna().index[3], "y"] *= factor
+    moved = model.replay(slipped)["prediction"] - model.replay(future)["prediction"]
     assert moved.abs().max() < 0.3 * future["y"].std()
 
 
@@ -102,7 +108,7 @@ def test_nor_does_one_among_the_fitted_rows(kind):
     model = sensor(**KINDS[kind][2]).fit(past)
     truth = future.get("truth", future["y"])
     assert rmse(model.replay(future), truth) < 1.3 * rmse(clean.replay(future), truth)
-    assert any("2 wild" in note for note in model.notes_)
+    assert any("2 outlier" in note for note in model.notes_)
 
 
 def test_a_spike_in_an_input_is_flagged_while_it_matters():
@@ -110,7 +116,7 @@ def test_a_spike_in_an_input_is_flagged_while_it_matters():
     clean = model.replay(future)
     future.loc[450, "feed"] = 9999
     answer = model.replay(future)
-    assert answer["status"][[450, 455]].tolist() == ["unfamiliar"] * 2
+    assert answer["status"][[450, 455]].tolist() == ["unfamiliar", "short_history"]
     moved = (answer["prediction"] - clean["prediction"]).drop([450, 455])
     assert moved.abs().max() < 0.3
 
@@ -133,7 +139,7 @@ def test_a_missing_input_gets_a_prediction_and_says_so(kind):
 def test_a_missing_input_widens_the_interval_and_no_input_gives_no_number():
     model, _, _ = fitted("unordered")
     new = unordered(300, seed=4)
-    assert covered(model.predict(new.assign(heat=np.nan)), new["y"]) > 0.85
+    assert covered(model.predict(new.assign(heat=np.nan)), new["y"]).mean() > 0.85
     blind = model.predict(new.assign(heat=np.nan, feed=np.nan))
     assert blind["prediction"].isna().all()
     assert set(blind["status"]) == {"missing_input"}
@@ -177,7 +183,7 @@ def test_a_stand_in_gets_history_lab_correction_and_intervals(model):
     trained = sensor(time="t", model=model).fit(table[:400])
     answer = trained.replay(table[400:])
     assert rmse(answer, table["truth"][400:]) < 0.5 * table["truth"].std()
-    assert covered(answer, table["truth"][400:]) > 0.75
+    assert covered(answer, table["truth"][400:]).mean() > 0.75
     assert "feed[lag 5]" in trained.scores_["history"]
 
 

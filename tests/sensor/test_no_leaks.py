@@ -1,5 +1,7 @@
 """No answer and no score may use the future, its own lab value or another batch's rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,16 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.neighbors import KNeighborsRegressor
 
-from pybiooptim.sensor.data.clock import make_clock
-from pybiooptim.sensor.data.records import Records
-from pybiooptim.sensor.evaluation.validation import split
-from pybiooptim.sensor.features.feature_map import FeatureMap
-from pybiooptim.sensor.models.training import Specification
+from pybiooptim.sensor.data.clock import SeparateClocks
+from pybiooptim.sensor.kinds import Batches, Unordered
 from tests.sensor.plants import (
     TIMED,
-    WIDE,
     assert_same,
+    feature_map,
     fitted,
+    readings,
     rmse,
     runs,
     sensor,
@@ -78,7 +78,7 @@ def test_predicting_the_fitted_table_cannot_recall_noise(model, batch):
 def test_no_fitted_row_uses_its_own_or_a_later_lab_value(kind, sample, change):
     model, past, _ = fitted(kind)
     row, before = 12 * sample, model.predict(past)
-    model.update(past[row:].assign(y=past["y"] + change))
+    model.update(past[row:].assign(y=past["y"] + change), force=True)
     assert_same(model.predict(past)[: row + 1], before[: row + 1], 1e-10)
 
 
@@ -92,28 +92,26 @@ def test_predict_never_reads_the_target(kind):
 def test_lags_and_averages_never_mix_batches(lengths, seed):
     batch = np.repeat(np.arange(len(lengths)), lengths)
     time = np.cumsum(np.random.default_rng(seed).uniform(0.2, 3, len(batch)))
-    rows = Records(batch, time, 100.0 * batch[:, None], time)
-    history = FeatureMap(1.0, np.zeros(1), np.ones(1), [(0, 3, 0), (0, 0, 8), (0, 2, 2)], *WIDE)
-    features, _ = history.features(rows, np.arange(len(rows)))
+    rows = readings(100.0 * batch[:, None], time, batch)
+    features = feature_map([(0, 3, 0), (0, 0, 8), (0, 2, 2)]).features(rows, np.arange(len(rows)))
     np.testing.assert_allclose(features, np.tile(rows.x, 4), atol=1e-9)
 
 
 @given(count=st.integers(2, 20), timed=st.booleans(), seed=st.integers(0, 99))
 def test_no_batch_is_on_both_sides_of_a_split(count, timed, seed):
     batch, time = np.repeat(np.arange(count), 5), np.tile(np.arange(5.0), count)
-    rows = Records(batch, time, time[:, None], time)
-    plan = Specification(["x"], timed, True, True, None, seed)
-    folds = split(plan, rows, make_clock(rows, 0.0, shared=False))
+    rows, kind = readings(time[:, None], time, batch), Batches() if timed else Unordered()
+    folds = kind.split(rows, SeparateClocks(0.0, 1.0, np.zeros(count)), seed, None).folds
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(rows)))
     assert not any(set(batch[fold.train]) & set(batch[fold.test]) for fold in folds)
 
 
 def test_drift_does_not_cross_a_batch():
     model, _, _ = fitted("runs")
-    tracker = model.settings_.model.correction
-    rows = Records(np.array([0, 0, 1]), np.array([5.0, 6, 6]), model.memory_.labs.x[[0] * 3], None)
-    points = tracker.design.apply(rows)
-    drift = type(tracker.covariance)(tracker.covariance.terms[-1:]).matrix(points, points)
+    process = model.fitted_.model.correction
+    rows = replace(model.memory_.labs.take([0] * 3), batch=np.r_[0, 0, 1], time=np.r_[5.0, 6, 6])
+    points = process.design.apply(rows)
+    drift = type(process.covariance)(process.covariance.terms[-1:]).matrix(points, points)
     assert drift[0, 1] > 0
     assert drift[0, 2] < 1e-300
 

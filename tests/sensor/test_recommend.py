@@ -53,8 +53,9 @@ def test_an_input_that_moves_with_the_dose_is_refused_until_named():
     with pytest.raises(ValueError, match=r"'ph' moved with 'dose'.*follows="):
         model.recommend(water, "dose", (0, 40), at_most=6.5)
     advice = model.recommend(water, "dose", (0, 40), at_most=6.5, follows=["ph"])
-    assert advice["dose"].tolist() == pytest.approx([15.5, 15.5], abs=1.5)
-    assert advice["ph"].tolist() == pytest.approx([7.4, 7.4], abs=0.1)
+    # Where the pH was never measured, its scatter of 0.25 costs 1.645 * 0.25 / 0.1 more.
+    assert advice["dose"].tolist() == pytest.approx([15.5, 19.5], abs=1.5)
+    assert advice["ph"].tolist() == pytest.approx([7.4, 7.2], abs=0.1)
 
 
 def test_a_lagged_input_is_set_for_the_steady_state():

@@ -94,7 +94,7 @@ def test_rows_without_a_time_or_with_a_repeated_one():
 def test_an_empty_table_gets_an_empty_answer(kind):
     model, _, future = fitted(kind)
     for method in (model.predict, model.replay):
-        assert list(method(future[:0])) == [*NUMBERS, "lab_age", "status"]
+        assert list(method(future[:0])) == [*NUMBERS, "lab_age", "status", "reason"]
     assert model.update(future[:0]).last_update_.rows_new == 0
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from pybiooptim.sensor import soft_sensor
 from pybiooptim.sensor.models import training
-from pybiooptim.sensor.models.model import CAPACITY
+from pybiooptim.sensor.models.model import WINDOW
 from tests.sensor.plants import KINDS, TIMED, assert_same, fitted, rmse, stream, unordered
 
 
@@ -27,7 +27,7 @@ def live(model, table, size):
 @pytest.mark.parametrize("kind", KINDS)
 def test_row_by_row_gives_what_replay_gives(kind):
     model, _, future = fitted(kind)
-    future = future[:70]
+    future = future[-60:] if kind == "runs" else future[:70]
     future.iloc[10:14, future.columns.get_loc("heat")] = np.nan
     future.iloc[20:26, future.columns.get_loc("y")] *= 3
     assert_same(model.replay(future), live(model, future, 1))
@@ -41,7 +41,7 @@ def test_that_holds_while_the_window_moves_and_memory_stays_bounded(kind):
     first = live(model, table[:most], 1000)
     size = len(pickle.dumps(model))
     assert_same(pd.concat([first, live(model, table[most:], 1000)]), replayed, 1e-6)
-    assert CAPACITY <= len(model.memory_.labs) + 200 <= CAPACITY + 500
+    assert WINDOW.capacity <= len(model.memory_.labs) + 200 <= WINDOW.capacity + 500
     assert len(pickle.dumps(model)) < 1.15 * size
     # A copy holds no factor, so it solves afresh.
     assert_same(copy.deepcopy(model).predict(table[-5:]), model.predict(table[-5:]), 1e-9)
@@ -85,7 +85,9 @@ def test_a_sample_between_readings_takes_the_last_reading():
     model, past, _ = fitted("stream")
     model.update(pd.DataFrame({"t": [390.5], "y": [20.0]}))
     labs = model.memory_.labs
-    assert labs.x[labs.time == 390.5, :2].tolist() == [past.loc[390, ["feed", "heat"]].tolist()]
+    assert labs.features[labs.time == 390.5, :2].tolist() == [
+        past.loc[390, ["feed", "heat"]].tolist()
+    ]
 
 
 def test_what_cannot_be_learned_is_counted_and_reported(capsys):
@@ -127,7 +129,7 @@ def interrupt(*_, **__):
     [
         ("fit", training, "tune_process"),
         ("fit", soft_sensor, "make_scores"),
-        ("update", soft_sensor, "forget"),
+        ("update", soft_sensor, "evict"),
         ("update", training.GaussianProcess, "_extend"),
     ],
 )

@@ -45,7 +45,7 @@ def _untimed_sensor():
 def _batch_sensor():
     record = pbo.datasets.simulate_fermenter()
     table = record.table.groupby(record.batch).head(12)[:36]
-    return _sensor(record, table, record.time, record.batch, model="ls-svm")
+    return _sensor(record, table, record.time, record.batch, lab_delay=0, model="ls-svm")
 
 
 # Each gives a fitted model and new rows for it.
@@ -83,7 +83,7 @@ def is_ours(value):
 def assert_same(first, second):
     assert type(first) is type(second)
     if is_ours(first):
-        assert_same(vars(first), vars(second))
+        assert_same(*(dict(sorted(vars(each).items())) for each in (first, second)))
     elif isinstance(first, np.random.Generator):
         assert_same(first.bit_generator.state, second.bit_generator.state)
     elif isinstance(first, dict):

@@ -121,9 +121,10 @@ TWISTER = [["bit_generator", "MT19937"], ["state", {"dict": [["pos", -(10**9)]]}
         ({"array": ["object", [1], LONG]}, "a range stands"),
         ({"tuple": LONG}, "a range stands"),
         ({"dict": [LONG]}, "a range stands"),
-        ({"object": ["pathlib.Path", {}]}, "unknown class"),
-        ({"object": ["bp", {}]}, "missing or misplaced"),
-        ({"object": ["term", {"kind": "rbf"}]}, "missing or misplaced"),
+        ({"object": ["pathlib.Path", {}]}, "unknown kind of record"),
+        ({"object": ["bp", {}]}, "missing or of another type"),
+        ({"object": ["term", {"kind": "rbf"}]}, "missing or of another type"),
+        ({"object": ["network", {"layout": 1, "centers": 2}]}, "of another type"),
         ({"generator": {"dict": TWISTER}}, "state is impossible"),
         ({"code": "1"}, "unknown kind"),
         ([1], "holds no model"),
@@ -153,6 +154,6 @@ def test_arrays_that_do_not_fit_together_never_reach_memory(path, kind, data):
         changed += [array + 2**40, -array - 1, array * 0]
     state[name] = data.draw(st.sampled_from(changed))
     pbo.save(model, path)
-    loaded, X = pbo.load(path), rows()[0]
+    X = rows()[0]
     with contextlib.suppress(ValueError, TypeError, AttributeError, UserWarning):
-        assert len(loaded.predict(X)) in (0, len(X))
+        assert len(pbo.load(path).predict(X)) in (0, len(X))

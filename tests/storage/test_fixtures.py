@@ -1,20 +1,22 @@
 """Files that users have saved keep opening, on either back end."""
 
-import dataclasses
-from collections import defaultdict
+import copy
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import pybiooptim as pbo
-from pybiooptim.storage.classes import CLASSES, stored_class, stored_name
-from tests.storage.models import KINDS, assert_same, is_ours, predictions, read_rows
+from pybiooptim.storage import container, schema
+from pybiooptim.storage.values import Reader, Writer
+from tests.storage.models import KINDS, assert_same, predictions, read_rows
 from tests.storage.write_fixtures import CURRENT, FIXTURES
 
 CHANGED = (
-    "What a model file holds has changed. Raise FORMAT_VERSION, make `load` convert the older "
-    "format, and add fixtures for the new one. The committed fixtures must stay as they are."
+    "What a model file holds has changed. Raise FORMAT_VERSION, add an upgrade, and add fixtures "
+    "for the new format. The committed fixtures must stay as they are."
 )
 
 
@@ -23,18 +25,20 @@ def fitted(kind):
     return KINDS[kind]()
 
 
-def attributes(value, found):
-    """Add the attribute names of every object inside `value` to `found`, by class."""
-    if is_ours(value):
-        found[stored_name(value)] |= set(vars(value))
-        value = vars(value)
+def fields_in(value, found):
+    """Add the field names of every record inside `value` to `found`, by kind."""
+    if isinstance(value, schema.Record):
+        found.setdefault(value.kind, set()).update(value.fields)
+        value = value.fields
     if isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
-            attributes(item, found)
+            fields_in(item, found)
     return found
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.pbo")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("*/*.pbo")), ids=lambda path: f"{path.parent.name} {path.stem}"
+)
 def test_every_fixture_predicts_what_it_did(backend, path):
     table = read_rows(path.with_suffix(".csv"))
     expected = table.filter(like="expected_")
@@ -42,15 +46,41 @@ def test_every_fixture_predicts_what_it_did(backend, path):
     np.testing.assert_allclose(said.reshape(expected.shape), expected, rtol=1e-7)
 
 
-def test_stored_attributes_change_only_with_the_format_version():
-    now = attributes([fitted(kind)[0] for kind in KINDS], defaultdict(set))
-    try:
-        then = attributes([pbo.load(CURRENT / f"{kind}.pbo") for kind in KINDS], defaultdict(set))
-    except ValueError as error:
-        pytest.fail(f"{CHANGED} {error}")
-    for name in now.keys() & then.keys():
-        assert now[name] == then[name], CHANGED
-    assert then.keys() == CLASSES.keys(), "Every class that can be stored needs a fixture."
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*-sensor.pbo")), ids=str)
+def test_every_stored_sensor_goes_on_learning(path, tmp_path):
+    sensor, table = pbo.load(path), read_rows(path.with_suffix(".csv"))
+    first, rest = table[:2].assign(**{sensor.target: table["expected_2"][:2]}), table[2:]
+    if sensor.lab_delay:  # so that the values are due
+        first["date"] -= pd.Timedelta(sensor.lab_delay)
+        first = first[["date", sensor.target]]
+    replayed = sensor.replay(pd.concat([first, rest.drop(columns=sensor.target)]))[2:]
+    sensor.update(first).save(tmp_path / "new.pbo")
+    assert sensor.last_update_.labs_new + sensor.last_update_.labs_corrected == 2
+    said = predictions(pbo.load(tmp_path / "new.pbo"), rest)
+    assert (said[:, 0] > rest["expected_0"]).all()
+    np.testing.assert_allclose(said[:, 0], replayed["prediction"])
+    assert sensor.health().fit["rmse"] == sensor.scores_["rmse"]
+    assert len(sensor.held_out_) == sensor.scores_["held_out"]
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("format-1/*-sensor.pbo")), ids=str)
+def test_a_format_1_sensor_keeps_its_score(path):
+    tree, arrays, _ = container.unpack(path)
+    stored, now = Reader(arrays).read(tree).fields["scores_"], pbo.load(path).scores_
+    for name in stored.keys() - {"wild_unscored"}:
+        assert now[name] == stored[name], name
+
+
+def test_the_schema_changes_only_with_the_format_version():
+    stored = {}
+    for kind in KINDS:
+        tree, arrays, _ = container.unpack(CURRENT / f"{kind}.pbo")
+        fields_in(Reader(arrays).read(tree), stored)
+    assert stored.keys() == set(schema.kinds().values()), "Every kind of record needs a fixture."
+    for kind, names in stored.items():
+        required = {name for name, field in schema.fields(kind).items() if field.required}
+        assert required <= names <= schema.fields(kind).keys(), CHANGED
+    assert stored["sensor"] == schema.fields("sensor").keys(), CHANGED
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -72,8 +102,15 @@ def test_a_file_from_either_back_end_loads_on_the_other(tmp_path, backend):
     np.testing.assert_allclose(pbo.load(tmp_path / "model.pbo").predict(table), expected, 1e-9)
 
 
-@pytest.mark.parametrize("name", CLASSES)
-def test_every_listed_class_is_one_whose_attributes_can_be_checked(name):
-    kind = stored_class(name)
-    assert stored_name(object.__new__(kind)) == name
-    assert dataclasses.is_dataclass(kind) or hasattr(kind, "get_params")
+def test_a_stored_constant_outlives_a_change_of_the_default(tmp_path):
+    sensor, table = fitted("timed-sensor")
+    tree = Writer().write(sensor, "sensor")["object"][1]
+    assert (tree["fitted.limits.lab_values"], tree["fitted.status.alarm"]) == (1200, 4.5)
+    model = sensor.fitted_.model
+    stiff = [replace(process, bias_variance=1e-6) for process in model.processes]
+    other = copy.copy(sensor)
+    other.fitted_ = replace(sensor.fitted_, model=replace(model, processes=stiff))
+    other.save(tmp_path / "model.pbo")
+    said = predictions(pbo.load(tmp_path / "model.pbo"), table)
+    assert np.array_equal(said, predictions(other, table))
+    assert not np.allclose(said, predictions(sensor, table))

@@ -1,115 +1,135 @@
-"""What came before what: the order of batches, and when each lab value is due."""
+"""What came before what: when each lab value is due, and which rows may use it."""
 
-import re
-from dataclasses import dataclass
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.data.records import Keys, Records, pair, typical_gap
+from pybiooptim.sensor.data.records import Keyed, Keys, pair, typical_gap
 
-MOST_BATCH_NAMES = 10_000
+
+class View(NamedTuple):
+    """Some rows, the lab values open to them in order, and how many of those each may use."""
+
+    rows: Integers
+    labs: Integers | slice
+    known: Integers
 
 
 @dataclass(frozen=True)
-class Clock:
-    """Puts rows and lab values on one line of moments, which compare like numbers.
-
-    Batches that share a clock are ordered by it, and may overlap. Where time restarts, each batch
-    follows the whole of the one before.
-    """
-
+class Clock(ABC):
     delay: float
     step: float  # the usual time between rows
-    shared: bool
     fitted_until: Floats  # the last fitted time of each batch; -inf for a batch not fitted
 
-    def moments(self, batch: Integers, time: Floats) -> Keys:
-        if not self.shared:
-            return pair(batch, time)
-        # A batch that the fit never saw is looked at after the fit, whenever it ran.
-        seen = self._until(batch) > -np.inf
-        return pair(np.where(seen, time, np.maximum(time, self.fitted_until.max())), time)
+    @abstractmethod
+    def order(self, rows: Keyed) -> Integers:
+        """From the oldest row to the newest. Lab values are stored, and dropped, in this order."""
 
-    def due(self, labs: Records) -> Keys:
-        # The slack lets 0.1 + 0.2 be due at 0.3. No value is ever due at its own time.
-        time = labs.time + self.delay - 1e-6 * self.step
-        return self.moments(labs.batch, np.maximum(time, np.nextafter(labs.time, np.inf)))
+    @abstractmethod
+    def pending(self, rows: Keyed, readings: Keyed) -> Booleans:
+        """Rows whose lab value would not be back at the newest of the sorted `readings`."""
 
-    def known(self, labs: Records, rows: Records) -> Integers:
-        """How many of `labs`, which are in the order they fall due, each row may use."""
-        return np.searchsorted(self.due(labs), self.moments(rows.batch, rows.time), side="right")
+    @abstractmethod
+    def views(self, labs: Keyed, readings: Keyed, rows: Keyed, fitted: Booleans) -> Iterator[View]:
+        """Which of the stored `labs` each of `rows` may use. `readings` are the stored ones."""
 
-    def last_due(self, labs: Records, rows: Records) -> Integers:
+    def fitted_on(self, rows: Keyed) -> Self:
+        """The clock of a sensor fitted on `rows`, which are sorted."""
+        until = np.full(rows.batch.max(initial=0) + 1, -np.inf)
+        np.maximum.at(until, rows.batch, rows.time)
+        step = typical_gap(rows)
+        return replace(self, step=1.0 if np.isnan(step) else step, fitted_until=until)
+
+    def fitted(self, rows: Keyed) -> Booleans:
+        return rows.time <= self._until(rows.batch)
+
+    def due(self, labs: Keyed) -> Floats:
+        """No value is ever due at its own time."""
+        return np.maximum(self._back(labs), np.nextafter(labs.time, np.inf))
+
+    def last_due(self, labs: Keyed, rows: Keyed) -> Integers:
         """The place in `labs` of the newest value that each row may use from its batch, or -1."""
         if not len(labs):
             return np.full(len(rows), -1)
-        due = pair(labs.batch, self.due(labs).imag)
+        due = pair(labs.batch, self.due(labs))
         order = np.argsort(due, kind="stable")
         count = np.searchsorted(due[order], rows.keys, side="right")
         last = order[count - 1]
         return np.where((count > 0) & (labs.batch[last] == rows.batch), last, -1)
 
-    def pending(self, rows: Records) -> Booleans:
-        """Rows whose lab value would not be back when the last of `rows` is."""
-        now = self.moments(rows.batch, rows.time).max(initial=-np.inf)
-        return self.moments(rows.batch, rows.time + self.delay - 1e-6 * self.step) > now
-
-    def fitted(self, rows: Records) -> Booleans:
-        return rows.time <= self._until(rows.batch)
+    def _back(self, labs: Keyed) -> Floats:
+        # The slack lets 0.1 + 0.2 be due at 0.3.
+        return labs.time + self.delay - 1e-6 * self.step
 
     def _until(self, batch: Integers) -> Floats:
         return np.append(self.fitted_until, -np.inf)[np.minimum(batch, len(self.fitted_until))]
 
 
-def make_clock(rows: Records, delay: float, shared: bool) -> Clock:
-    """The clock of a sensor fitted on `rows`, which are sorted."""
-    until = np.full(rows.batch.max() + 1, -np.inf)
-    np.maximum.at(until, rows.batch, rows.time)
-    step = typical_gap(rows)
-    return Clock(delay, 1.0 if np.isnan(step) else step, shared, until)
+@dataclass(frozen=True)
+class SharedClock(Clock):
+    """Time means the same in every batch, so it orders them. They may overlap."""
+
+    def order(self, rows: Keyed) -> Integers:
+        return np.argsort(self._moments(rows.batch, self.due(rows)), kind="stable")
+
+    def pending(self, rows: Keyed, readings: Keyed) -> Booleans:
+        now = self._moments(readings.batch, readings.time).max(initial=-np.inf)
+        return self._moments(rows.batch, self._back(rows)) > now
+
+    def views(self, labs: Keyed, readings: Keyed, rows: Keyed, fitted: Booleans) -> Iterator[View]:
+        due, now = self._moments(labs.batch, self.due(labs)), self._moments(rows.batch, rows.time)
+        yield View(np.arange(len(rows)), slice(None), np.searchsorted(due, now, side="right"))
+
+    def _moments(self, batch: Integers, time: Floats) -> Keys:
+        # A batch that the fit never saw is looked at after the fit, whenever it ran.
+        seen = self._until(batch) > -np.inf
+        return pair(np.where(seen, time, np.maximum(time, self.fitted_until.max())), time)
 
 
-def shares_clock(rows: Records) -> bool:
-    """Whether numeric time runs on from batch to batch, judged from rows in the table's order."""
-    if rows.batch.min() == rows.batch.max():
-        return False
-    return bool((np.diff(rows.time) >= 0).all()) or _in_sequence(rows.batch, rows.time) is not None
+@dataclass(frozen=True)
+class SeparateClocks(Clock):
+    """Numbers that overlap between batches: runs that each count from 0, or lines side by side.
+
+    Time cannot say which came first. So a batch uses another's lab values only if the sensor had
+    their rows before it met this batch.
+    """
+
+    def order(self, rows: Keyed) -> Integers:
+        return np.lexsort((rows.time, rows.batch, rows.arrival))
+
+    def pending(self, rows: Keyed, readings: Keyed) -> Booleans:
+        if not len(readings):
+            return np.zeros(len(rows), dtype=bool)
+        return (rows.batch == readings.batch[-1]) & (self._back(rows) > readings.time[-1])
+
+    def views(self, labs: Keyed, readings: Keyed, rows: Keyed, fitted: Booleans) -> Iterator[View]:
+        batches, place = np.unique(rows.batch, return_inverse=True)
+        met = np.full(len(batches), np.iinfo(np.int64).max)
+        for seen in (rows, readings):
+            among = np.isin(seen.batch, batches)
+            np.minimum.at(met, np.searchsorted(batches, seen.batch[among]), seen.arrival[among])
+        # Whatever follows the fit may use all that was fitted.
+        before = np.where(fitted, met[place], np.maximum(met[place], 1))
+        # Batches with no lab values of their own share a view.
+        groups = pair(np.where(np.isin(rows.batch, labs.batch), rows.batch, -1), before)
+        for group in np.unique(groups):
+            index, is_own = np.flatnonzero(groups == group), labs.batch == group.real
+            others = np.flatnonzero(~is_own & (labs.arrival < group.imag))
+            own = np.flatnonzero(is_own)[np.argsort(labs.time[is_own])]
+            due = np.searchsorted(self.due(labs)[own], rows.time[index], side="right")
+            yield View(index, np.concatenate([others, own]), len(others) + due)
 
 
-def number_batches(
-    known: dict[str, int], codes: Integers, labels: list[str], time: Floats
-) -> tuple[dict[str, int], Integers]:
-    """Number the batches not yet `known` in the order they ran. Returns all, and each row's."""
-    new = [code for code, label in enumerate(labels) if label not in known]
-    if len(new) > 1:
-        is_new = np.isin(codes, new)
-        new = _running_order(codes[is_new], time[is_new], labels)
-    if new:
-        first = next(reversed(known.values()), -1) + 1
-        known = known | {labels[code]: first + place for place, code in enumerate(new)}
-    return known, np.array([known.get(label, -1) for label in labels], dtype=np.int64)[codes]
+@dataclass(frozen=True)
+class RowOrder(SharedClock):
+    """For rows without time: each lab value's "time" is its place among those learned."""
 
+    def fitted_on(self, rows: Keyed) -> Self:
+        return self
 
-def _running_order(codes: Integers, time: Floats, labels: list[str]) -> list[int]:
-    """By time if the batches do not overlap, else as listed, else (shuffled rows) by name."""
-    by_time = _in_sequence(codes, time)
-    if by_time is not None:
-        return by_time
-    listed = pd.unique(codes).tolist()
-    if np.count_nonzero(np.diff(codes)) < len(listed):
-        return listed
-    return sorted(listed, key=lambda code: _natural(labels[code]))
-
-
-def _in_sequence(batch: Integers, time: Floats) -> list[int] | None:
-    spans = pd.Series(time).groupby(batch).agg(["min", "max"]).sort_values("min")
-    apart = (spans["min"].to_numpy()[1:] > spans["max"].to_numpy()[:-1]).all()
-    return spans.index.tolist() if apart else None
-
-
-def _natural(label: str) -> list[Any]:
-    parts = re.split(r"(\d+)", label)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+    def last_due(self, labs: Keyed, rows: Keyed) -> Integers:
+        return np.full(len(rows), -1)

@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from difflib import SequenceMatcher
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
 from pybiooptim._columns import find_column, plain_name
+from pybiooptim._options import option
 from pybiooptim._parameters import check_number, refuse
+from pybiooptim._series import describe_seconds, parse_numbers, parse_times
 from pybiooptim._types import Booleans, Floats, Integers
 
 _SECOND = pd.Timedelta(seconds=1)
-_ZONED = re.compile(r"\d:\d\d(?::\d\d(?:\.\d+)?)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$")
 _KINDS = {
     "number": "numbers",
     "duration": "durations",
@@ -35,6 +36,8 @@ class Layout:
     batch: Any
     time_kind: str = "number"
     origin: str = ""  # the date of second 0, near the data so that fractions of a second survive
+    # Columns of the fitted table that are named like the target, but are known to be others.
+    other_columns: list[str] = field(default_factory=list)
 
     @property
     def timed(self) -> bool:
@@ -45,11 +48,18 @@ class Layout:
         """The inputs that an instrument supplies."""
         return [name for name in self.inputs if name not in (self.time, self.batch)]
 
-    def blind(self, unknown: Booleans) -> Booleans:
-        """Rows for which no measured input is known."""
-        measured = self.measured or self.inputs
-        columns = np.flatnonzero([name in measured for name in self.inputs])
-        return np.where(unknown[:, columns], 0.0, 1.0).sum(axis=1) < 1
+    @property
+    def is_measured(self) -> Booleans:
+        return np.array([name not in (self.time, self.batch) for name in self.inputs])
+
+    @property
+    def names(self) -> list[str]:
+        return [str(name) for name in self.inputs]
+
+    def without_readings(self, lacking: Booleans) -> Booleans:
+        """Rows in which every measured input is `lacking`."""
+        columns = np.flatnonzero(self.is_measured | (not self.measured))
+        return np.where(lacking[:, columns], 0.0, 1.0).sum(axis=1) < 1
 
     def read_inputs(self, table: pd.DataFrame, optional: Sequence[Any] = ()) -> Floats:
         """(rows, inputs). The table may lack the `optional` ones."""
@@ -80,14 +90,23 @@ class Layout:
 
     def read_batches(self, table: pd.DataFrame) -> tuple[Integers, list[str]]:
         """Each row's number in the list of labels, which is in order of appearance, or -1."""
-        if self.batch is None or not (self.timed or has_column(table, self.batch)):
+        if self.batch is None:
             return np.zeros(len(table), dtype=np.int64), [""]
+        if not has_column(table, self.batch):
+            return np.full(len(table), -1), []
         codes, values = pd.factorize(column(table, self.batch))
         alike, labels = pd.factorize(np.array([_label(value) for value in values], dtype=object))
         return np.append(alike, -1)[codes].astype(np.int64), list(labels)
 
     def read_delay(self, delay: Any) -> float:
         """`lab_delay` in the time column's units."""
+        if delay is None and self.timed:
+            example = option("lab_delay", 2 if self.time_kind == "number" else "8h")
+            raise ValueError(
+                f"With a time column, say how long after its sample a lab value is known, as in "
+                f"{example}, or give {option('lab_delay', 0)} if it is known at once. Otherwise "
+                "the score would count on results that the plant does not have yet."
+            )
         number = _delay_as_number(delay)
         if not self.timed and number != 0:
             refuse("lab_delay", delay, "0 when there is no time column")
@@ -110,11 +129,14 @@ class Layout:
         return pd.to_timedelta(np.round(lengths * 1e6), unit="us")
 
     def describe_span(self, length: float) -> str:
-        if self.time_kind == "number" or length == 0:
-            return f"{length:.4g}"
-        units = ((86400, "d"), (3600, "h"), (60, "min"), (0, "s"))
-        size, unit = next(pair for pair in units if length >= pair[0])
-        return f"{length / (size or 1):.4g} {unit}"
+        is_number = self.time_kind == "number" or length == 0
+        return f"{length:.4g}" if is_number else describe_seconds(length)
+
+    def describe_time(self, time: float) -> str:
+        if not self.origin:
+            return self.describe_span(time) if self.time_kind == "duration" else f"{time:.12g}"
+        zone = " UTC" if self.time_kind == "zoned" else ""
+        return f"{self.instants(np.array([time]))[0]:%Y-%m-%d %H:%M}{zone}"
 
     def instants(self, times: Floats) -> Any:
         """The inverse of `read_times`. Dates with a zone come back in UTC."""
@@ -130,6 +152,7 @@ def find_layout(table: pd.DataFrame, target: Any, inputs: Any, time: Any, batch:
         raise ValueError(f"The target {layout.target!r} cannot also be an input, time or batch.")
     if len(set(layout.inputs)) < len(layout.inputs) or None in layout.inputs:
         refuse("inputs", inputs, "a list that names each column once")
+    layout = replace(layout, other_columns=lookalikes(table, layout))
     if not layout.timed:
         return layout
     kind, times = _parse_times(column(table, time))
@@ -153,50 +176,30 @@ def has_column(table: pd.DataFrame, name: Any) -> bool:
     return any(plain_name(name) == plain_name(own) for own in (*table.columns, *table.index.names))
 
 
+def lookalikes(table: pd.DataFrame, layout: Layout) -> list[str]:
+    """Columns that the sensor does not use, and that are named nearly as its target is."""
+    target = plain_name(layout.target)
+    used = {plain_name(name) for name in (layout.target, layout.time, layout.batch, *layout.inputs)}
+
+    def is_alike(name: Any) -> bool:
+        own, words = plain_name(name), re.findall(r"[^\W_]+", str(name).casefold())
+        contains = target in words or (
+            min(len(own), len(target)) > 2 and (target in own or own in target)
+        )
+        return contains or SequenceMatcher(None, target, own).ratio() >= 0.75
+
+    return [str(name) for name in table if plain_name(name) not in used and is_alike(name)]
+
+
 def _numbers(values: pd.Series) -> Floats:
-    """A column as floats. Infinity is no reading, so it counts as missing."""
-    if values.dtype.kind in "mMc":
-        raise ValueError(f"The column {values.name!r} must hold real numbers, not {values.dtype}.")
-    if not types.is_numeric_dtype(values):
-        given, values = values, pd.to_numeric(values.astype(object), errors="coerce")
-        text = given[values.isna() & given.notna() & (given != "")]
-        if len(text):
-            raise ValueError(
-                f"The column {values.name!r} must hold numbers, but has {text.iloc[0]!r}. "
-                "pybiooptim.read_table reads markers of missing values and decimal commas."
-            )
-    numbers = values.to_numpy(dtype=float, na_value=np.nan)
+    """Infinity is no reading, so it counts as missing."""
+    numbers = parse_numbers(values)
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def _parse_times(values: pd.Series) -> tuple[str, pd.Series]:
-    if isinstance(values.dtype, pd.PeriodDtype):
-        values = values.dt.to_timestamp()
-    if values.dtype.kind == "O":
-        values = values.astype(object).infer_objects()
-    if types.is_numeric_dtype(values):
-        return "number", values
-    if values.dtype.kind == "m":
-        return "duration", values
-    if values.dtype.kind != "M":
-        values = _parse_dates(values)
-    return ("date", values) if values.dt.tz is None else ("zoned", values.dt.tz_convert("UTC"))
-
-
-def _parse_dates(values: pd.Series) -> pd.Series:
-    """Only year-first dates are read here: any other order would be a guess."""
-    text = values.astype("string").str.strip().replace("", None)
-    zoned = text.dropna().str.contains(_ZONED)
-    if zoned.any() and not zoned.all():
-        raise ValueError(f"The time column {values.name!r} mixes dates with and without a zone.")
-    dates = pd.to_datetime(text, format="ISO8601", utc=bool(zoned.any()), errors="coerce")
-    unread = text[dates.isna() & text.notna()]
-    if len(unread):
-        raise ValueError(
-            f"The time column {values.name!r} must hold numbers or dates such as 2024-03-31 08:00, "
-            f"but has {unread.iloc[0]!r}. pybiooptim.read_table reads other date formats."
-        )
-    return dates
+    kind, times = parse_times(values)
+    return kind, times.dt.tz_convert("UTC") if kind == "zoned" else times
 
 
 def _delay_as_number(delay: Any) -> float | None:

@@ -1,4 +1,4 @@
-"""Rows and lab values as plain arrays, and how a repeated row merges into the stored one."""
+"""Rows as plain arrays, at each stage of their way: readings, examples and stored lab values."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pybiooptim._types import Floats, Integers
+from pybiooptim._types import Booleans, Floats, Integers
 
-# NumPy sorts and searches complex numbers by real part, then imaginary part, which makes one
-# number a two-part key.
+# NumPy sorts and searches complex numbers by real part, then imaginary part. That makes one
+# number a two-part key, which is searched many times faster than a structured array.
 Keys = NDArray[np.complex128]
 
 
@@ -20,13 +20,12 @@ def pair(major: Any, minor: Any) -> Keys:
 
 
 @dataclass(frozen=True)
-class Records:
-    """Rows of a table. A missing value is NaN."""
+class Keyed:
+    """Arrays with one entry per row. A batch and a time name a row."""
 
-    batch: Integers  # numbered in the order in which the batches ran
+    batch: Integers
     time: Floats
-    x: Floats  # (rows, inputs)
-    y: Floats
+    arrival: Integers  # the update that first brought the row, counting the fit as 0
 
     def __len__(self) -> int:
         return len(self.time)
@@ -34,6 +33,11 @@ class Records:
     @property
     def keys(self) -> Keys:
         return pair(self.batch, self.time)
+
+    @property
+    def identity(self) -> tuple[Integers, Floats, Integers]:
+        """The first three arguments of the same rows' next stage."""
+        return self.batch, self.time, self.arrival
 
     def take(self, index: Any) -> Self:
         return type(self)(**{name: values[index] for name, values in vars(self).items()})
@@ -44,18 +48,48 @@ class Records:
 
 
 @dataclass(frozen=True)
-class Labs(Records):
-    """Rows that have a lab value. Here `x` holds the filled inputs, then their history."""
+class Readings(Keyed):
+    """Rows as the plant gave them. An empty cell is NaN."""
 
-    baseline: Floats  # what the frozen models say of the row; the lab correction learns the rest
-    error: Floats  # held-out error over the expected spread; NaN if the row was never held out
+    x: Floats  # (rows, inputs)
+    y: Floats
 
     @property
-    def missed(self) -> Records:
-        return Records(self.batch, self.time, self.x, self.y - self.baseline)
+    def sampled(self) -> Booleans:
+        return ~np.isnan(self.y)
 
 
-def merge_repeats(rows: Records) -> Records:
+@dataclass(frozen=True)
+class Examples(Keyed):
+    """Rows as the models see them."""
+
+    features: Floats  # the inputs with their gaps filled, then their lags and averages
+    y: Floats
+    fill_variance: Floats  # what the filled gaps add to the squared error of a prediction
+
+
+@dataclass(frozen=True)
+class Labs(Examples):
+    """Lab values in the sensor's memory, with what it had said of each."""
+
+    frozen: Floats  # the ensemble's prediction; the lab correction learns the rest
+    error: Floats  # over the expected spread; NaN if it may not set the width of intervals
+    prediction: Floats  # NaN if the value is not monitored
+    width: Floats  # half of the interval that was promised
+
+    @classmethod
+    def unscored(cls, rows: Examples, frozen: Floats) -> "Labs":
+        return cls(
+            *rows.identity, rows.features, rows.y, rows.fill_variance, frozen,
+            *np.full((3, len(rows)), np.nan),
+        )  # fmt: skip
+
+    @property
+    def residuals(self) -> Examples:
+        return Examples(*self.identity, self.features, self.y - self.frozen, self.fill_variance)
+
+
+def merge_repeats(rows: Readings) -> Readings:
     """Sort by batch and time, and make one row of each key: a cell's last value stands."""
     keys = rows.keys
     if (keys[1:] > keys[:-1]).all():
@@ -74,6 +108,15 @@ def merge_repeats(rows: Records) -> Records:
     return merged
 
 
+def overruled(rows: Readings, merged: Readings) -> Booleans:
+    """Which of `rows` lost a value to a later row with the same key, when they were `merged`."""
+    if len(merged) == len(rows):
+        return np.zeros(len(rows), dtype=bool)
+    kept = merged.take(locate(merged.keys, rows.keys))
+    given, standing = np.column_stack([rows.x, rows.y]), np.column_stack([kept.x, kept.y])
+    return np.asarray((differs(given, standing) & ~np.isnan(given)).any(axis=1))
+
+
 def locate(sorted_keys: Keys, keys: Keys) -> Integers:
     """The position of each of `keys` in `sorted_keys`, or -1."""
     if not len(sorted_keys):
@@ -82,12 +125,21 @@ def locate(sorted_keys: Keys, keys: Keys) -> Integers:
     return np.where(sorted_keys[place] == keys, place, -1)
 
 
-def differs(first: Floats, second: Floats) -> NDArray[np.bool_]:
+def differs(first: Floats, second: Floats) -> Booleans:
     """Where two arrays differ, two missing values being alike."""
     return (first != second) & ~(np.isnan(first) & np.isnan(second))
 
 
-def typical_gap(rows: Records, quantile: float = 0.5) -> float:
-    """The usual time between neighbouring rows of one batch, or NaN. `rows` are sorted."""
-    gaps = np.diff(rows.time)[np.diff(rows.batch) == 0]
-    return float(np.quantile(gaps, quantile)) if len(gaps) else np.nan
+def gaps(batch: Integers, time: Floats) -> Floats:
+    """The times between neighbouring rows of one batch. The rows are sorted."""
+    return np.diff(time)[np.diff(batch) == 0]
+
+
+def typical_gap(rows: Keyed, quantile: float = 0.5) -> float:
+    """The usual time between sorted rows, or NaN."""
+    between = gaps(rows.batch, rows.time)
+    return float(np.quantile(between, quantile)) if len(between) else np.nan
+
+
+def count(marks: Booleans) -> int:
+    return int(np.count_nonzero(marks))

@@ -9,9 +9,7 @@ from scipy import optimize
 from pybiooptim._types import Floats, Integers
 from pybiooptim.sensor.models.model import Prediction
 
-# How many of the latest errors set a timed sensor's interval.
-RECENT_ERRORS = 200
-# Until errors show otherwise, the LS-SVM's own deviation carries the spread.
+# Until errors show otherwise, the Gaussian process's own deviation carries the spread.
 _PRIOR_SHARES = np.log([1.0, 0.1, 0.1, 0.1])
 _PRIOR_SPREADS = np.array([0.7, 2.0, 2.0, 2.0])
 
@@ -29,22 +27,22 @@ class Spread:
     base: float
     unaided: float = 1.0  # how much larger errors are in a batch with no recent lab value
 
-    def apply(self, estimate: Prediction) -> Floats:
-        return np.sqrt(_squares(estimate, self.base) @ self.weights)
+    def apply(self, predicted: Prediction) -> Floats:
+        return np.sqrt(_squares(predicted, self.base) @ self.weights)
 
 
-def _squares(estimate: Prediction, base: float) -> Floats:
-    height = np.maximum(estimate.value - base, 0)
-    signs = (estimate.deviation, estimate.disagreement, height, np.full_like(height, 1.0))
+def _squares(predicted: Prediction, base: float) -> Floats:
+    height = np.maximum(predicted.value - base, 0)
+    signs = (predicted.deviation, predicted.disagreement, height, np.full_like(height, 1.0))
     return np.column_stack(signs) ** 2
 
 
-def fit_spread(estimate: Prediction, y: Floats) -> Spread:
-    """The spread under which held-out errors are likeliest, with tails that forgive wild ones."""
-    errors = np.abs(y - estimate.value)
-    base = float(estimate.value.min())
+def fit_spread(predicted: Prediction, y: Floats) -> Spread:
+    """The spread under which held-out errors are likeliest, with tails that forgive outliers."""
+    errors = np.abs(y - predicted.value)
+    base = float(predicted.value.min())
     size = float(np.median(errors) or errors.mean() or 1e-9 * abs(base) or 1e-9)
-    squares = _squares(estimate, base)
+    squares = _squares(predicted, base)
     typical = np.median(squares, axis=0)
     gains = np.divide(1.0, typical, out=np.zeros(4), where=typical > 0)
     squares, errors = squares * gains, (errors / size) ** 2
@@ -74,6 +72,4 @@ def conformal_quantile(errors: Floats, coverage: float) -> float:
 
 def recent_quantiles(errors: Floats, known: Integers, recent: int, coverage: float) -> Floats:
     """For each count in `known`, the quantile of the last `recent` of that many errors."""
-    counts, place = np.unique(known, return_inverse=True)
-    quantiles = [conformal_quantile(errors[max(n - recent, 0) : n], coverage) for n in counts]
-    return np.array(quantiles)[place]
+    return np.array([conformal_quantile(errors[max(n - recent, 0) : n], coverage) for n in known])

@@ -1,153 +1,137 @@
-"""The held-out score as plain data, and as the text that `fit` prints."""
+"""Scoring: the sensor and its baselines, on the same held-out rows, as plain data."""
 
-from textwrap import fill
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from pybiooptim._types import Floats
+from pybiooptim._types import Booleans, Floats
 from pybiooptim.measures import normalized_rmse, rmse
-from pybiooptim.sensor.evaluation.intervals import errors_needed
+from pybiooptim.sensor.data.records import count
+from pybiooptim.sensor.evaluation.validation import HeldOut
 from pybiooptim.sensor.features.scaling import fences
-from pybiooptim.sensor.fitting import Fit
+from pybiooptim.sensor.online.state import Fitted
 
-LABELS = {
-    "sensor": "this sensor",
-    "last_lab": "the last lab value",
-    "linear": "a linear model",
-    "mean": "the mean lab value",
-}
-_VALIDATIONS = {
-    "time": "replayed in time order by models fitted on earlier rows only",
-    "batch": "each predicted by a model fitted without its batch",
-    "rows": "each predicted by a model fitted without its row",
-}
 # A smaller gain than this is within what another split would change.
 _CLEAR_GAIN = 0.02
 
 
-def make_scores(fit: Fit, widths: Floats) -> dict[str, Any]:
-    held, plan, settings = fit.held, fit.plan, fit.settings
-    model, layout = settings.model, settings.layout
-    # One slipped decimal point would make every model look alike.
-    sane = held.y == np.clip(held.y, *fences(held.y, 10.0))
-    sides = {
-        "sensor": held.estimate.value,
-        "last_lab" if plan.timed else "mean": held.naive,
-        "linear": held.linear,
-    }
-    errors = {name: rmse(held.y[sane], values[sane]) for name, values in sides.items()}
-    bounded = np.isfinite(widths)
-    covered = (np.abs(held.y - sides["sensor"]) <= widths)[bounded]
-    blend = model.blend
+@dataclass(frozen=True)
+class Validation:
+    scheme: str
+    held: HeldOut
+    width: Floats  # half of each interval, or NaN where there was nothing to calibrate it on
+    unaided_width: Floats
+    batches: list[str]
+
+    def sides(self, timed: bool) -> dict[str, Floats]:
+        """The sensor's predictions, then each baseline's."""
+        held = self.held
+        naive = {"last_lab": held.last_lab} if timed else {}
+        sides = {"sensor": held.predicted.value, **naive, "mean": held.mean, "linear": held.linear}
+        return {name: values for name, values in sides.items() if not np.isnan(values).any()}
+
+
+def make_scores(fitted: Fitted, validation: Validation) -> dict[str, Any]:
+    held, layout, model, timed = validation.held, fitted.layout, fitted.model, fitted.kind.timed
+    sides, ensemble = validation.sides(timed), model.ensemble
+    whole, without_outliers = compare_errors(held.y, sides), _without_outliers(held.y, sides)
+    rivals = {*whole["no_better_than"], *(without_outliers or whole)["no_better_than"]}
+    unaided = None
+    if fitted.kind.starts_afresh:
+        value = held.unaided[:, 0]
+        unaided = {
+            "rmse": rmse(held.y, value),
+            "normalized_rmse": _finite(normalized_rmse(held.y, value)),
+            "held_out_coverage": share_covered(held.y, value, validation.unaided_width),
+        }
     return {
         "target": str(layout.target),
-        "validation": "batch" if plan.by_batch else "time" if plan.timed else "rows",
-        "lab_values": settings.labs_fitted,
+        "validation": validation.scheme,
+        "lab_values": fitted.labs_fitted,
         "held_out": len(held),
-        "wild_unscored": int(np.count_nonzero(~sane)),
-        "lab_delay": layout.describe_span(settings.clock.delay) if plan.timed else None,
-        "rmse": errors,
-        "normalized_rmse": {
-            name: _finite(normalized_rmse(held.y[sane], values[sane]))
-            for name, values in sides.items()
-        },
-        "no_better_than": [
-            name
-            for name, error in errors.items()
-            if name != "sensor" and errors["sensor"] >= (1 - _CLEAR_GAIN) * error
-        ],
-        "coverage": settings.coverage,
-        "held_out_coverage": float(covered.mean()) if len(covered) else None,
-        "intervals_calibrated": bool(np.isfinite(settings.quantile)),
+        "fitted_until": fitted_until(fitted),
+        "lab_delay": layout.describe_span(fitted.clock.delay) if timed else None,
+        **whole,
+        "no_better_than": [name for name in ("last_lab", "mean", "linear") if name in rivals],
+        "without_outliers": without_outliers,
+        "without_own_labs": unaided,
+        "coverage": fitted.monitor.coverage,
+        "held_out_coverage": share_covered(held.y, sides["sensor"], validation.width),
+        "intervals_calibrated": bool(np.isfinite(fitted.monitor.quantile)),
         "members": {"LS-SVMs with drift": 1.0}
-        if blend is None
-        else dict(zip(blend.names, blend.weights.tolist(), strict=True)),
-        "history": model.history.names(plan.names)[len(plan.names) :],
-        "step": layout.describe_span(settings.clock.step) if plan.timed else None,
-        "lab_correction": plan.adapt,
+        if ensemble is None
+        else dict(zip(ensemble.names, ensemble.weights.tolist(), strict=True)),
+        "history": model.feature_map.names(layout.names)[len(layout.inputs) :],
+        "step": layout.describe_span(fitted.clock.step) if timed else None,
+        "lab_correction": ensemble is None or model.correction is not None,
     }
 
 
-def too_few_errors(scores: dict[str, Any]) -> str:
-    return (
-        f"{scores['held_out']} held-out lab values are too few for {scores['coverage'] * 100:g} % "
-        f"intervals, which need {errors_needed(scores['coverage'])}. The intervals are unbounded "
-        "until there are enough."
-    )
-
-
-def sentences(scores: dict[str, Any]) -> dict[str, str]:
-    """The summary's paragraphs: "opening", "verdict", "intervals" and "contents"."""
-    parts = {
-        "opening": _opening,
-        "verdict": verdict,
-        "intervals": _intervals,
-        "contents": _contents,
+def held_out_table(fitted: Fitted, validation: Validation) -> pd.DataFrame:
+    held, layout, sides = validation.held, fitted.layout, validation.sides(fitted.kind.timed)
+    columns = {"time": layout.instants(held.time)} if fitted.kind.timed else {}
+    if layout.batch is not None:
+        columns["batch"] = np.array(validation.batches, dtype=object)[held.batch]
+    value = sides.pop("sensor")
+    columns |= {
+        "measured": held.y,
+        "prediction": value,
+        "lower": np.maximum(value - validation.width, fitted.model.floor),
+        "upper": value + validation.width,
+        **sides,
     }
-    return {name: word(scores) for name, word in parts.items()}
+    if fitted.kind.starts_afresh:
+        columns["without_own_labs"] = held.unaided[:, 0]
+    return pd.DataFrame(columns).iloc[np.argsort(held.place)].reset_index(drop=True)
 
 
-def _opening(scores: dict[str, Any]) -> str:
-    delay = scores["lab_delay"]
-    return (
-        f"Soft sensor for {scores['target']}, fitted on {scores['lab_values']:,} lab values. "
-        f"Scored on {scores['held_out']:,}, {_VALIDATIONS[scores['validation']]}. "
-    ) + (f"Lab delay assumed: {delay}." if delay else "No time column, so no lab delay is assumed.")
+def compare_errors(y: Floats, sides: dict[str, Floats]) -> dict[str, Any]:
+    """Each side's error, and the baselines that the sensor does not clearly beat."""
+    errors = {name: rmse(y, values) for name, values in sides.items()}
+    ratios = {name: _finite(normalized_rmse(y, values)) for name, values in sides.items()}
+    rivals = {name for name in sides if errors["sensor"] >= (1 - _CLEAR_GAIN) * errors[name]}
+    # The scored values' own mean is not known in time, but a sensor that loses to it is no use.
+    rivals |= {"mean"} if (ratios["sensor"] or 0) >= 1 else set()
+    return {
+        "rmse": errors,
+        "normalized_rmse": ratios,
+        "no_better_than": sorted(rivals - {"sensor"}),
+    }
 
 
-def summarize(scores: dict[str, Any]) -> str:
-    table = [f"  {'':<20}{'RMSE':>12}{'RMSE / SD':>12}"]
-    for name, error in scores["rmse"].items():
-        ratio = scores["normalized_rmse"][name]
-        shown = "" if ratio is None else f"{ratio:.3f}"
-        table.append(f"  {LABELS[name]:<20}{error:>12.5g}{shown:>12}")
-    opening, *rest = (fill(text, 100) for text in sentences(scores).values())
-    return "\n".join([opening, "", *table, "", *rest])
+def share_covered(y: Floats, value: Floats, width: Floats) -> float | None:
+    covered = (np.abs(y - value) <= width)[~np.isnan(width)]
+    return float(covered.mean()) if len(covered) else None
 
 
-def verdict(scores: dict[str, Any]) -> str:
-    errors = scores["rmse"]
-    if scores["no_better_than"]:
-        rivals = " or ".join(LABELS[name] for name in scores["no_better_than"])
-        text = f"This sensor is no better than {rivals}."
-    else:
-        gains = [
-            f"{1 - errors['sensor'] / error:.0%} less than that of {LABELS[name]}"
-            for name, error in errors.items()
-            if name != "sensor"
-        ]
-        text = f"Its error is {' and '.join(gains)}."
-    if (scores["normalized_rmse"]["sensor"] or 0) >= 1 and "mean" not in scores["no_better_than"]:
-        text += " It is no better than the mean of the scored values."
-    if scores["wild_unscored"]:
-        text += f" {scores['wild_unscored']} value(s) far outside the rest are in no score."
-    return text
+def fitted_until(fitted: Fitted) -> str | None:
+    """The end of the fitted period, where one clock runs through it."""
+    ends = fitted.clock.fitted_until
+    has_one = fitted.kind.timed and (fitted.layout.origin or len(ends) == 1)
+    return fitted.layout.describe_time(ends.max()) if has_one else None
 
 
-def _intervals(scores: dict[str, Any]) -> str:
-    if not scores["intervals_calibrated"]:
-        return too_few_errors(scores)
-    aim, reached = f"{scores['coverage'] * 100:g} % intervals", scores["held_out_coverage"]
-    if reached is None:
-        return f"The {aim} are calibrated, but there are too few lab values to check them."
-    return f"The {aim} covered {reached * 100:.0f} % of held-out values."
+def _without_outliers(y: Floats, sides: dict[str, Floats]) -> dict[str, Any] | None:
+    """A second score, since one slipped decimal point can decide the first.
 
-
-def _contents(scores: dict[str, Any]) -> str:
-    members, history = scores["members"], scores["history"]
-    named = [name if len(members) == 1 else f"{name} ({w:.0%})" for name, w in members.items()]
-    text = f"Model: {'; '.join(named)}. "
-    if history:
-        more = f" and {len(history) - 3} more" if len(history) > 3 else ""
-        text += (
-            f"Input history added, in steps of {scores['step']}: {', '.join(history[:3])}{more}. "
-        )
-    else:
-        text += "No input history added. "
-    return text + (
-        "Lab correction added." if scores["lab_correction"] else "No lab correction added."
+    The rows for which such a value is the last lab value go too, or that baseline alone would pay.
+    """
+    low, high = fences(y, 2.0)
+    margin = 2 * (high - low)
+    is_outlier: Booleans = (y < low) | (y > high)
+    last = sides.get("last_lab", y)
+    kept = (
+        ~is_outlier
+        & ~np.isin(last, y[is_outlier])
+        & (low - margin <= last)
+        & (last <= high + margin)
     )
+    if kept.all() or count(kept) < 2:
+        return None
+    others = compare_errors(y[kept], {name: values[kept] for name, values in sides.items()})
+    return {"left_out": count(~kept), **others}
 
 
 def _finite(value: float) -> float | None:

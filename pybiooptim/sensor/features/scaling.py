@@ -1,10 +1,10 @@
-"""Scales for inputs and the target that a wild reading or a long tail does not spoil."""
+"""Scales for inputs and the target that an outlier or a long tail does not spoil."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from pybiooptim._types import Floats
+from pybiooptim._types import Booleans, Floats
 from pybiooptim.regressors.base import reciprocal, standard_scaling
 
 
@@ -39,8 +39,8 @@ def fences(values: Floats, widths: float) -> tuple[Floats, Floats]:
     return np.maximum(least, low - margin), np.minimum(most, high + margin)
 
 
-def input_scale(x: Floats, reach: float, bend: str = "none") -> InputScale:
-    """Inputs are followed `reach` times their range beyond it, and no further.
+def input_scale(x: Floats, extrapolation: float, bend: str = "none") -> InputScale:
+    """Inputs are followed `extrapolation` times their range beyond it, and no further.
 
     `bend` is "none", "tails" to shorten both tails, or "log" for the logarithm of the height
     above a floor.
@@ -56,7 +56,7 @@ def input_scale(x: Floats, reach: float, bend: str = "none") -> InputScale:
     if softness is not None:
         inside = np.arcsinh((inside - center) * softness)
     offset, scale = standard_scaling(inside)
-    margin = reach * (high - low)
+    margin = extrapolation * (high - low)
     return InputScale(low - margin, high + margin, center, softness, offset, reciprocal(scale))
 
 
@@ -80,6 +80,10 @@ class TargetScale:
         raised = np.minimum(raised, _raised(np.array(self.ceiling), self.power, self.shift))
         y = np.exp(raised) if self.power == 0 else np.maximum(raised, 0) ** (1 / self.power)
         return y - self.shift
+
+    def expresses(self, y: Floats) -> Booleans:
+        """Whether `invert` can give each value at all."""
+        return (self.power == 1) | ((y >= -self.shift) & (y <= self.ceiling))
 
     def slope(self, y: Floats) -> Floats:
         """The change in y for a unit change in the scaled value."""

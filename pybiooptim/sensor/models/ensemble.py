@@ -1,4 +1,4 @@
-"""Models that are frozen at the fit, and their blend. Each maps features to the target."""
+"""Models that are frozen at the fit, and their ensemble. Each maps features to the target."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -70,10 +70,10 @@ class Ensemble:
         return np.column_stack([member.predict(features, run) for member in self.members])
 
     def predict(self, features: Floats, run: Run = evaluate) -> tuple[Floats, Floats]:
-        """The blend, and how far its members disagree."""
-        predictions = self.predictions(features, run)
-        value = (predictions * self.weights).sum(axis=1)
-        return value, np.sqrt(((predictions - value[:, None]) ** 2 * self.weights).sum(axis=1))
+        """The prediction, and how far its members disagree."""
+        each = self.predictions(features, run)
+        value = (each * self.weights).sum(axis=1)
+        return value, np.sqrt(((each - value[:, None]) ** 2 * self.weights).sum(axis=1))
 
     def weighted(self, weights: Floats) -> "Ensemble":
         """The same members with other weights, less those of weight 0."""

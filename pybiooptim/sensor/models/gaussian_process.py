@@ -1,4 +1,4 @@
-"""An LS-SVM that learns lab values in the order they fall due.
+"""A Gaussian process that learns lab values in the order they fall due.
 
 The leading rows of a Cholesky factor are the factor of the leading lab values. So one factor
 serves every row of a table, each cut off at the values that it may know.
@@ -13,7 +13,7 @@ from scipy import linalg
 from pybiooptim._blas import quiet_blas
 from pybiooptim._types import Floats, Integers
 from pybiooptim.regressors.covariance import Covariance
-from pybiooptim.sensor.data.records import Records
+from pybiooptim.sensor.data.records import Examples
 from pybiooptim.sensor.features.scaling import InputScale, TargetScale
 from pybiooptim.sensor.models.ensemble import Run
 
@@ -22,10 +22,6 @@ _BLOCK = 64
 _ROWS_AT_ONCE = 1024
 # The prior variance of the bias, the scaled target's being 1.
 BIAS_VARIANCE = 4.0
-# A lab value this many standard deviations from what was expected is doubted.
-_DOUBTED = 3.5
-# So far apart that no term on the batch column links two batches.
-_BATCH_DISTANCE = 1e12
 
 
 @dataclass(frozen=True)
@@ -35,18 +31,18 @@ class Design:
     columns: Integers
     scale: InputScale
     step: float
+    batch_distance: float = 1e12  # so far that no term on the batch column links two batches
 
-    def apply(self, rows: Records) -> Floats:
-        """`rows.x` holds features."""
-        scaled = self.scale.apply(rows.x[:, self.columns])
-        return np.column_stack([scaled, rows.time / self.step, rows.batch * _BATCH_DISTANCE])
+    def apply(self, rows: Examples) -> Floats:
+        scaled = self.scale.apply(rows.features[:, self.columns])
+        return np.column_stack([scaled, rows.time / self.step, rows.batch * self.batch_distance])
 
 
 @dataclass(frozen=True)
 class Factored:
-    """`factor` is L for `points`, and `whitened` is L⁻¹y with wild values tamed."""
+    """`factor` is L for `points`, and `whitened` is L⁻¹y with outliers cut."""
 
-    points: Floats
+    points: Floats  # the design's columns, then each value's noise
     y: Floats
     factor: Floats
     whitened: Floats
@@ -60,8 +56,10 @@ class GaussianProcess:
     target: TargetScale
     covariance: Covariance
     noise: float
+    bias_variance: float = BIAS_VARIANCE
+    outlier_limit: float = 3.5  # a lab value this many deviations off counts less
 
-    def predict(self, labs: Records, rows: Records, known: Integers) -> tuple[Floats, Floats]:
+    def predict(self, labs: Examples, rows: Examples, known: Integers) -> tuple[Floats, Floats]:
         """Each row's value and standard deviation, from the first `known` of `labs`."""
         solved = self.solve(labs)
         mean, variance = np.zeros(len(rows)), np.zeros(len(rows))
@@ -74,28 +72,30 @@ class GaussianProcess:
                 # Cutting the factor copies it, which pays only when many rows share the copy.
                 used = used if len(points) > 32 else len(labs)
                 kernel = self._kernel(points, solved.points[:used])
-                reach = _forward(solved.factor[:used, :used], kernel.T).T
-                reach *= np.arange(used) < known[block, None]
-                mean[block] = reach @ solved.whitened[:used]
-                variance[block] -= np.einsum("ij,ij->i", reach, reach)
+                weights = _forward(solved.factor[:used, :used], kernel.T).T
+                weights *= np.arange(used) < known[block, None]
+                mean[block] = weights @ solved.whitened[:used]
+                variance[block] -= np.einsum("ij,ij->i", weights, weights)
         return self._in_units(mean, variance)
 
-    def formula(self, labs: Records, features: Floats, run: Run) -> tuple[Floats, Floats]:
+    def formula(self, labs: Examples, features: Floats, run: Run) -> tuple[Floats, Floats]:
         """`predict` without time and with all of `labs` known, as array arithmetic."""
         solved = self.solve(labs)
         points = self.design.scale.apply(features[:, self.design.columns])
         support = solved.points[:, : len(self.design.columns)]
-        kernel = run(self.covariance, points, support) + BIAS_VARIANCE
-        reach = kernel @ _forward(solved.factor, np.eye(len(labs))).T
-        variance = self._prior_variance(points) - (reach**2).sum(axis=1)
-        return self._in_units(reach @ solved.whitened, variance)
+        kernel = run(self.covariance, points, support) + self.bias_variance
+        weights = kernel @ _forward(solved.factor, np.eye(len(labs))).T
+        variance = self._prior_variance(points) - (weights**2).sum(axis=1)
+        return self._in_units(weights @ solved.whitened, variance)
 
     def _in_units(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         value = self.target.invert(mean)
         return value, np.sqrt(np.maximum(variance, 0) + self.noise) * self.target.slope(value)
 
-    def solve(self, labs: Records) -> Factored:
-        points, y = self.design.apply(labs), self.target.apply(labs.y)
+    def solve(self, labs: Examples) -> Factored:
+        # A lab value whose readings were guessed says less about the inputs' effects.
+        noise = self.noise + labs.fill_variance / self.target.slope(labs.y) ** 2
+        points, y = np.column_stack([self.design.apply(labs), noise]), self.target.apply(labs.y)
         last = _LAST_SOLVED.get(self)
         alike = 0 if last is None else _leading_alike(last.points, points)
         if last is not None and alike == len(points) == len(last.points):
@@ -108,7 +108,8 @@ class GaussianProcess:
             if last is not None:
                 factor[:kept, :kept] = last.factor[:kept, :kept]
             self._extend(factor, points, kept)
-        solved = _LAST_SOLVED[self] = Factored(points, y, factor, _robustly_whitened(factor, y))
+        whitened = _robustly_whitened(factor, y, self.outlier_limit)
+        solved = _LAST_SOLVED[self] = Factored(points, y, factor, whitened)
         return solved
 
     @quiet_blas()
@@ -117,17 +118,17 @@ class GaussianProcess:
             block = slice(start, start + _BLOCK)
             kernel = self._kernel(points[block], points[: block.stop])
             side = _forward(factor[:start, :start], kernel[:, :start].T).T
-            corner = kernel[:, start:] - side @ side.T + self.noise * np.eye(len(kernel))
+            corner = kernel[:, start:] - side @ side.T + np.diag(points[block, -1])
             factor[block, :start] = side
             factor[block, block] = linalg.cholesky(corner, lower=True, check_finite=False)
 
     def _kernel(self, points: Floats, support: Floats) -> Floats:
         kernel = self.covariance.matrix(points, support)
-        kernel += BIAS_VARIANCE
+        kernel += self.bias_variance
         return kernel
 
     def _prior_variance(self, points: Floats) -> Floats:
-        variance = np.full_like(points[:, 0], BIAS_VARIANCE)
+        variance = np.full_like(points[:, 0], self.bias_variance)
         for term in self.covariance.terms:
             linear = term.kind == "linear"
             size = ((points[:, term.columns] / term.lengths) ** 2).sum(axis=1) if linear else 1.0
@@ -135,7 +136,7 @@ class GaussianProcess:
         return variance
 
 
-# Kept outside the trackers: a factor is large and can be rebuilt, so no file or copy holds one.
+# Kept outside the processes: a factor is large and can be rebuilt, so no file or copy holds one.
 _LAST_SOLVED: WeakKeyDictionary[GaussianProcess, Factored] = WeakKeyDictionary()
 
 
@@ -150,8 +151,8 @@ def _leading_alike(first: Floats, second: Floats) -> int:
     return int(np.append((first[:common] != second[:common]).any(axis=1), True).argmax())
 
 
-def _robustly_whitened(factor: Floats, y: Floats) -> Floats:
-    """L⁻¹y, whose entries are each value's surprise in standard deviations, with wild ones cut.
+def _robustly_whitened(factor: Floats, y: Floats, limit: float) -> Floats:
+    """L⁻¹y, whose entries are each value's surprise in standard deviations, with outliers cut.
 
     The further a value is from what was expected, the less it counts. A second surprise in the
     same direction confirms the first, so a real step is followed one lab value late.
@@ -164,13 +165,13 @@ def _robustly_whitened(factor: Floats, y: Floats) -> Floats:
         checked = 0
         while True:
             surprise = linalg.blas.dtrsv(corner, rest[block], lower=True)
-            wild = np.flatnonzero(np.abs(surprise[checked:]) > _DOUBTED)
-            if not len(wild):
+            doubted = np.flatnonzero(np.abs(surprise[checked:]) > limit)
+            if not len(doubted):
                 break
-            place = checked + wild[0]
+            place = checked + doubted[0]
             value = surprise[place]
             confirmed = last[0] == start + place - 1 and last[1] * value > 0
-            allowed = max(_DOUBTED**2 / abs(value), abs(last[1]) if confirmed else 0.0)
+            allowed = max(limit**2 / abs(value), abs(last[1]) if confirmed else 0.0)
             rest[start + place] -= (value - np.clip(value, -allowed, allowed)) * corner[
                 place, place
             ]

@@ -8,7 +8,7 @@ from scipy import linalg
 from pybiooptim._parameters import check_memory
 from pybiooptim._types import Floats, Integers
 from pybiooptim.regressors.covariance import Covariance
-from pybiooptim.sensor.data.records import Records, typical_gap
+from pybiooptim.sensor.data.records import Examples, Readings, typical_gap
 from pybiooptim.sensor.features.feature_map import FeatureMap, Lag
 from pybiooptim.sensor.features.scaling import fences, input_scale
 from pybiooptim.sensor.models.gaussian_process import BIAS_VARIANCE
@@ -19,32 +19,34 @@ _MOST_CHOSEN = 12
 _LONGEST_EXACT_LAG = 48
 
 
-def choose_lags(history: FeatureMap, rows: Records, places: Integers, labs: Records) -> list[Lag]:
-    """The traces that explain most of `labs`, which lie at `places` in `rows`; best first.
+def choose_lags(
+    feature_map: FeatureMap, rows: Readings, places: Integers, labs: Examples
+) -> list[Lag]:
+    """The lags that explain most of `labs`, which lie at `places` in `rows`; best first.
 
     Two slow signals correlate by chance, so drift is first whitened away. An input as it stands
-    is the trace (input, 0, 0).
+    is the lag (input, 0, 0).
     """
-    inputs = len(history.typical)
+    inputs = len(feature_map.low)
     labs = replace(labs, y=np.clip(labs.y, *fences(labs.y, 0.5)))
-    pilot, _ = tune_process(_PILOT, labs, np.arange(inputs), history.step, np.arange(len(labs)))
+    pilot, _ = tune_process(_PILOT, labs, np.arange(inputs), feature_map.step, np.arange(len(labs)))
     points = pilot.design.apply(labs)
     nuisance = Covariance(drift_terms(pilot)).matrix(points, points) + BIAS_VARIANCE
     factor = linalg.cholesky(nuisance + pilot.noise * np.eye(len(labs)), lower=True)
 
-    shapes = _shapes(rows, labs, history.step)
-    traces = [(source, lag, life) for source in range(inputs) for lag, life in shapes]
-    check_memory(f"Choosing lags for {inputs:,} inputs", 4 * len(traces) * len(labs), "Use fewer.")
-    candidates = replace(history, traces=traces).features(rows, places)[0][:, inputs:]
+    shapes = _shapes(rows, labs, feature_map.step)
+    lags = [(source, lag, life) for source in range(inputs) for lag, life in shapes]
+    check_memory(f"Choosing lags for {inputs:,} inputs", 4 * len(lags) * len(labs), "Use fewer.")
+    candidates = replace(feature_map, lags=lags).features(rows, places)[:, inputs:]
     candidates = input_scale(candidates, 0.0, "tails").apply(candidates)
     y = pilot.target.apply(labs.y)
     whitened = linalg.solve_triangular(factor, np.column_stack([y, candidates]), lower=True)
     # There are many more lags than averages to find by luck, so a lag must show more.
-    hurdles = np.array([12.0 if lag else 7.0 if life else 4.0 for _, lag, life in traces])
-    return [traces[k] for k in _forward_selection(whitened[:, 1:], whitened[:, 0], hurdles)]
+    hurdles = np.array([12.0 if lag else 7.0 if life else 4.0 for _, lag, life in lags])
+    return [lags[k] for k in _forward_selection(whitened[:, 1:], whitened[:, 0], hurdles)]
 
 
-def _shapes(rows: Records, labs: Records, step: float) -> list[tuple[float, float]]:
+def _shapes(rows: Readings, labs: Examples, step: float) -> list[tuple[float, float]]:
     """Every short lag, and longer ones more and more smoothed, up to a few lab intervals."""
     longest_batch = np.bincount(rows.batch - rows.batch[0]).max()
     longest = min(np.fmax(64, 2 * typical_gap(labs) / step), longest_batch / 4, 2048)

@@ -6,79 +6,111 @@ from dataclasses import dataclass
 import numpy as np
 
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.data.records import Labs, Records
+from pybiooptim.sensor.data.records import Examples, Labs
 from pybiooptim.sensor.features.feature_map import FeatureMap
 from pybiooptim.sensor.models.ensemble import Ensemble
 from pybiooptim.sensor.models.gaussian_process import GaussianProcess
 
-# A row is predicted from at most CAPACITY lab values. The oldest go STRIDE at a time, so that the
-# factor is rebuilt only that often, and at the same rows however the table is cut into updates.
-CAPACITY = 1200
-STRIDE = 200
+
+@dataclass(frozen=True)
+class Window:
+    """A row is predicted from at most `capacity` lab values.
+
+    The oldest go `stride` at a time, so that the factor is rebuilt only that often, and at the
+    same rows however the table is cut into updates.
+    """
+
+    capacity: int = 1200
+    stride: int = 200
+
+    @property
+    def least(self) -> int:
+        """A window that has begun to move holds more than this."""
+        return self.capacity - self.stride
+
+    def first_in_use(self, count: Integers | int) -> Integers:
+        """The oldest lab value still in use when `count` have fallen due."""
+        return np.maximum(-((self.capacity - np.asarray(count)) // self.stride), 0) * self.stride
+
+    def split(self, known: Integers, forgotten: int) -> Iterator[tuple[Integers, slice]]:
+        """Rows that use the same stored lab values, and those. `known` counts stored values."""
+        starts = np.maximum(self.first_in_use(known + forgotten) - forgotten, 0)
+        for start in np.unique(starts):
+            yield np.flatnonzero(starts == start), slice(start, start + self.capacity)
 
 
-def first_in_use(count: Integers | int) -> Integers:
-    """The oldest lab value still in use when `count` have fallen due."""
-    return np.maximum(-((CAPACITY - np.asarray(count)) // STRIDE), 0) * STRIDE
-
-
-def windows(known: Integers, forgotten: int) -> Iterator[tuple[Integers, slice]]:
-    """Rows that use the same stored lab values, and those. `known` counts stored values."""
-    starts = np.maximum(first_in_use(known + forgotten) - forgotten, 0)
-    for start in np.unique(starts):
-        yield np.flatnonzero(starts == start), slice(start, start + CAPACITY)
+WINDOW = Window()
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """Predictions, with two signs of how far off each may be."""
+    """Predicted values, with two signs of how far off each may be."""
 
     value: Floats
-    deviation: Floats  # the LS-SVM's own, which grows with distance and with the lab value's age
+    deviation: Floats  # the Gaussian process's, which grows with distance and the lab value's age
     disagreement: Floats  # between the members
 
 
 @dataclass(frozen=True)
 class Model:
-    """Either the mean of `trackers`, or a frozen `blend` plus what `correction` learns it misses.
+    """Either the mean of `processes`, or a frozen `ensemble` plus what `correction` learns.
 
-    A blend has seen the fitted lab values. So a timed model with one also has a tracker, which
-    answers for the fitted period.
+    An ensemble has seen the fitted lab values. So a timed model with one also has a process,
+    which answers for the fitted period.
     """
 
-    history: FeatureMap
-    trackers: list[GaussianProcess]
-    blend: Ensemble | None
+    feature_map: FeatureMap
+    processes: list[GaussianProcess]
+    ensemble: Ensemble | None
     correction: GaussianProcess | None
     floor: float
+    window: Window = WINDOW
+    # A floor or a logarithm is given up while two of this many lab values lie beyond it.
+    range_memory: int = 100
 
-    def baseline(self, features: Floats) -> Floats:
-        return np.zeros(len(features)) if self.blend is None else self.blend.predict(features)[0]
+    def frozen(self, features: Floats) -> Floats:
+        if self.ensemble is None or not len(features):
+            return np.zeros(len(features))
+        return self.ensemble.predict(features)[0]
 
-    def estimate(
-        self, labs: Labs, forgotten: int, rows: Records, known: Integers, fitted: Booleans
+    def floors(self, labs: Labs, known: Integers) -> Floats:
+        """The least that each row's prediction and interval can be."""
+        broken = (labs.y < self.floor) & ~np.isnan(labs.prediction)
+        return np.where(self._lately(broken, known), -np.inf, self.floor)
+
+    def predict(
+        self, labs: Labs, forgotten: int, rows: Examples, known: Integers, fitted: Booleans
     ) -> Prediction:
-        """Predict `rows`, whose `x` holds features, each from the first `known` of `labs`."""
+        """Predict each of `rows` from the first `known` of `labs`."""
         out = np.zeros((3, len(rows)))
-        tracked = (fitted | (self.blend is None)) & bool(self.trackers)
-        for index, window in windows(known, forgotten):
+        by_process = (fitted | (self.ensemble is None)) & bool(self.processes)
+        for index, window in self.window.split(known, forgotten):
             in_use = labs.take(window)
-            for part, method in ((tracked, self._tracked), (~tracked, self._blended)):
+            for part, method in ((by_process, self._by_processes), (~by_process, self._corrected)):
                 chosen = index[part[index]]
                 if len(chosen):
                     out[:, chosen] = method(in_use, rows.take(chosen), known[chosen] - window.start)
-        return Prediction(np.maximum(out[0], self.floor), out[1], out[2])
+        return Prediction(np.maximum(out[0], self.floors(labs, known)), out[1], out[2])
 
-    def _tracked(self, labs: Labs, rows: Records, known: Integers) -> tuple[Floats, ...]:
-        values, deviations = np.stack([t.predict(labs, rows, known) for t in self.trackers], axis=1)
-        if self.blend is not None and self.correction is None:
+    def _by_processes(self, labs: Labs, rows: Examples, known: Integers) -> tuple[Floats, ...]:
+        each = [process.predict(labs, rows, known) for process in self.processes]
+        values, deviations = np.stack(each, axis=1)
+        if self.ensemble is not None and self.correction is None:
             deviations = np.ones_like(deviations)  # the unit that the spread was calibrated in
-        return values.mean(axis=0), deviations.mean(axis=0), values.std(axis=0)
+        monitored = ~np.isnan(labs.prediction)
+        beyond = [~process.target.expresses(labs.y) & monitored for process in self.processes]
+        able = ~np.array([self._lately(marks, known) for marks in beyond])
+        return values.mean(0, where=able), deviations.mean(0, where=able), values.std(0, where=able)
 
-    def _blended(self, labs: Labs, rows: Records, known: Integers) -> tuple[Floats, ...]:
-        assert self.blend is not None
-        value, disagreement = self.blend.predict(rows.x)
+    def _corrected(self, labs: Labs, rows: Examples, known: Integers) -> tuple[Floats, ...]:
+        assert self.ensemble is not None
+        value, disagreement = self.ensemble.predict(rows.features)
         if self.correction is None:
             return value, np.ones(len(rows)), disagreement
-        shift, deviation = self.correction.predict(labs.missed, rows, known)
+        shift, deviation = self.correction.predict(labs.residuals, rows, known)
         return value + shift, deviation, disagreement
+
+    def _lately(self, marks: Booleans, known: Integers) -> Booleans:
+        """Whether two of each row's newest lab values are marked. One may be a slip."""
+        total = np.r_[0, np.cumsum(marks)]
+        return total[known] - total[np.maximum(known - self.range_memory, 0)] >= 2

@@ -1,4 +1,4 @@
-"""Wild lab values among the fitted rows: a slipped decimal point must not set a scale."""
+"""Outliers among the fitted lab values: a slipped decimal point must not set a scale."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.regressors.system import solve
-from pybiooptim.sensor.data.records import Records
+from pybiooptim.sensor.data.records import Examples
 from pybiooptim.sensor.features.scaling import fences
 from pybiooptim.sensor.models.tuning import Recipe, tune_process
 
@@ -21,8 +21,8 @@ def is_outlier(errors: Floats, y: Floats) -> Booleans:
     return np.abs(errors) > max(12 * usual, 0.6 * (high - low))
 
 
-def replace_outliers(labs: Records, columns: Integers, step: float, timed: bool) -> Floats:
-    """The lab values, each wild one replaced by what the others say of its row."""
+def replace_outliers(labs: Examples, columns: Integers, step: float, timed: bool) -> Floats:
+    """The lab values, each outlier replaced by what the others say of its row."""
     if len(labs) < _FEWEST:
         return labs.y
     recipe = Recipe("pilot", bend="tails", drifts=(10,) if timed else (), trials=12)
@@ -37,22 +37,22 @@ def replace_outliers(labs: Records, columns: Integers, step: float, timed: bool)
         solution = solve(pilot.covariance, points, values[:, None], noise, invert=True)
         ones = solution.ones
         inverse = solution.inverse - np.outer(ones, ones) / ones.sum()
-        wild = _find_outliers(inverse, solution.coefficients[:, 0], values)
-        # Leaving all the wild rows out at once, so that none vouches for another.
-        y[part[wild]] -= np.linalg.solve(
-            inverse[np.ix_(wild, wild)], solution.coefficients[wild, 0]
+        outliers = _find_outliers(inverse, solution.coefficients[:, 0], values)
+        # Leaving all the outliers out at once, so that none vouches for another.
+        y[part[outliers]] -= np.linalg.solve(
+            inverse[np.ix_(outliers, outliers)], solution.coefficients[outliers, 0]
         )
     return np.clip(y, labs.y.min(), labs.y.max())
 
 
 def _find_outliers(inverse: Floats, coefficients: Floats, y: Floats) -> list[int]:
-    """Drop the worst row and look again, since a wild value makes its neighbours look wild."""
-    wild: list[int] = []
+    """Drop the worst row and look again, since an outlier makes its neighbours look like more."""
+    outliers: list[int] = []
     kept = np.arange(len(y))
-    while len(wild) < max(1, len(y) // 20):
+    while len(outliers) < max(1, len(y) // 20):
         precision = inverse.diagonal()[kept]
         surprise = np.abs(coefficients[kept]) / np.sqrt(precision)
-        # A row far from the others is hard to predict, which does not make its value wild.
+        # A row far from the others is hard to predict, which does not make its value an outlier.
         doubted = is_outlier(surprise / np.sqrt(np.median(precision)), y)
         errors = coefficients[kept] / precision
         # Nor does the larger scatter of rows that are expected to be extreme.
@@ -64,6 +64,6 @@ def _find_outliers(inverse: Floats, coefficients: Floats, y: Floats) -> list[int
         pull = inverse[worst] / inverse[worst, worst]
         coefficients = coefficients - pull * coefficients[worst]
         inverse = inverse - np.outer(pull, inverse[worst])
-        wild.append(int(worst))
+        outliers.append(int(worst))
         kept = kept[kept != worst]
-    return wild
+    return outliers

@@ -8,7 +8,7 @@ from pybiooptim._types import Floats, Integers
 from pybiooptim.regressors.covariance import Covariance, Term
 from pybiooptim.regressors.evidence import tune
 from pybiooptim.regressors.system import solve
-from pybiooptim.sensor.data.records import Records, typical_gap
+from pybiooptim.sensor.data.records import Examples, typical_gap
 from pybiooptim.sensor.features.scaling import input_scale, target_scale
 from pybiooptim.sensor.models.gaussian_process import Design, GaussianProcess
 
@@ -18,13 +18,13 @@ _LEAST_NOISE = 1e-8
 
 @dataclass(frozen=True)
 class Recipe:
-    """One view of the data. Views that differ make different mistakes, which a blend cancels."""
+    """One view of the data. Different views make different mistakes, which a mean cancels."""
 
     name: str
     kind: str = "matern"  # of the main term
     power: float = 1.0  # of the target, if that is never negative
     bend: str = "none"  # of the inputs
-    reach: float = 0.5  # how far past their range the inputs are followed
+    extrapolation: float = 0.5  # how far past their range the inputs are followed
     length_spread: float = 1.0  # how freely each input's length leaves the common one
     rough: bool = False  # adds a short, rough term: local detail that, with time, also fades
     drifts: tuple[float, ...] = ()  # the starting lengths of the drift terms, in lab intervals
@@ -32,10 +32,12 @@ class Recipe:
 
 
 def tune_process(
-    recipe: Recipe, labs: Records, columns: Integers, step: float, sample: Integers
+    recipe: Recipe, labs: Examples, columns: Integers, step: float, sample: Integers
 ) -> tuple[GaussianProcess, Floats]:
     """Scale on all of `labs`, and tune on the `sample` of them. Also returns the loss curve."""
-    design = Design(columns, input_scale(labs.x[:, columns], recipe.reach, recipe.bend), step)
+    design = Design(
+        columns, input_scale(labs.features[:, columns], recipe.extrapolation, recipe.bend), step
+    )
     target = target_scale(labs.y, recipe.power)
     gap = typical_gap(labs) / step if recipe.drifts else 1.0
     start = Covariance(_terms(recipe, len(columns), gap if gap > 0 else 1.0))
@@ -77,7 +79,7 @@ def _terms(recipe: Recipe, count: int, gap: float) -> tuple[Term, ...]:
     return tuple(terms)
 
 
-def drift_terms(tracker: GaussianProcess) -> tuple[Term, ...]:
+def drift_terms(process: GaussianProcess) -> tuple[Term, ...]:
     """The terms that depend on time and batch alone."""
-    count = len(tracker.design.columns)
-    return tuple(term for term in tracker.covariance.terms if term.columns[0] == count)
+    count = len(process.design.columns)
+    return tuple(term for term in process.covariance.terms if term.columns[0] == count)

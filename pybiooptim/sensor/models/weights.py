@@ -1,4 +1,4 @@
-"""The weights of a blend, from its members' held-out predictions."""
+"""The weights of an ensemble, from its members' held-out predictions."""
 
 import numpy as np
 from scipy.optimize import nnls

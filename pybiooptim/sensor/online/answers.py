@@ -1,31 +1,47 @@
-"""A table's rows as the sensor sees them, and its answer for each."""
+"""The sensor's answer for each row: a prediction, its interval, and whatever speaks against it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.data.records import Records, locate, merge_repeats
-from pybiooptim.sensor.models.model import windows
-from pybiooptim.sensor.online.learning import digests, untimed_news
+from pybiooptim.sensor.data.layout import Layout
+from pybiooptim.sensor.data.records import Examples, Labs
+from pybiooptim.sensor.data.screening import HELD, IMPLAUSIBLE, MISSING, STUCK, States
 from pybiooptim.sensor.online.state import Fitted, Memory
 
-# In order of precedence: a row gets the first that applies.
-STATUSES = ("missing_input", "unfamiliar", "in_sample", "stale_lab", "ok")
-_ROWS_AT_ONCE = 32_768
+# In order of precedence: a row gets the first that applies. Only `recommend` says "unreachable".
+STATUSES = (
+    "missing_input", "stuck_input", "unreachable", "degraded", "short_history",
+    "unfamiliar", "in_sample", "stale_lab", "ok",
+)  # fmt: skip
+ROWS_AT_ONCE = 32_768
+MISSES = "recent lab values fell outside their intervals"
+LOST = "recent errors are far above the fit's"
 
 
 @dataclass(frozen=True)
-class Query(Records):
-    """Rows to predict. `x` holds their features."""
+class Query(Examples):
+    """Rows to predict."""
 
     place: Integers  # in the table
-    missing: Booleans  # (rows, inputs): not given
-    unknown: Booleans  # (rows, inputs): nor held from an earlier reading
+    doubt: Floats  # (rows, features)
+    state: States  # (rows, inputs), as is `unknown`
+    unknown: Booleans
     in_sample: Booleans
+    past: Booleans  # the sensor has had this row, or later ones of its batch
     elapsed: Floats  # since the first known row of the batch
+
+
+class Finding(NamedTuple):
+    """Something that speaks against trusting some rows."""
+
+    status: str
+    rows: Booleans
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -34,78 +50,154 @@ class Answer:
     lower: Floats
     upper: Floats
     lab_age: Floats
-    status: Integers  # places in STATUSES
+    findings: list[Finding]
+
+    def has(self, *statuses: str) -> Booleans:
+        marks = [finding.rows for finding in self.findings if finding.status in statuses]
+        return np.any([np.zeros(len(self.lower), dtype=bool), *marks], axis=0)
+
+    def words(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Each row's status, and every reason that applies to it."""
+        findings = sorted(self.findings, key=lambda finding: STATUSES.index(finding.status))
+        status, reason = (np.full(len(self.lower), text, dtype=object) for text in ("ok", ""))
+        for finding in findings:
+            is_first = finding.rows & (reason == "")
+            reason[finding.rows & ~is_first] += f"; {finding.reason}"
+            status[is_first], reason[is_first] = finding.status, finding.reason
+        return status, reason
 
 
-def queries(settings: Fitted, memory: Memory, rows: Records) -> Iterator[Query]:
-    """`rows`, a limited number at a time, continuing the history in `memory`."""
-    history = settings.model.history
-    merged = merge_repeats(memory.rows.join(rows))
-    keys = merged.keys
-    places = locate(keys, rows.keys)
-    order = np.argsort(places, kind="stable")
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        index = order[start : start + _ROWS_AT_ONCE]
-        own = rows.take(index)
-        features, unknown = history.features(merged, places[index])
-        missing = np.isnan(own.x)
-        # Two rows with one time share a history, but each keeps its own readings.
-        np.copyto(features[:, : own.x.shape[1]], own.x, where=~missing)
-        elapsed = own.time - merged.time[np.searchsorted(merged.batch, own.batch)]
-        fitted = settings.clock.fitted(own)
-        yield Query(own.batch, own.time, features, own.y, index, missing, unknown, fitted, elapsed)
+class _Estimates(NamedTuple):
+    value: Floats
+    spread: Floats
+    quantile: Floats
+    floor: Floats
+    missing: Booleans
+    lost: Booleans
+    too_old: Booleans
+    far: Booleans
+    out_of_range: Booleans  # (rows, inputs)
 
 
-def untimed_queries(settings: Fitted, memory: Memory, rows: Records) -> Iterator[Query]:
-    """Each row comes after `memory`, and after the new lab values above it in the table."""
-    new = untimed_news(settings, memory, rows)
-    earlier: Integers = np.cumsum(new) - new
-    own = digests(rows)[:, 0]
-    learned = pd.Index(np.concatenate([memory.digests[:, 0], own[new]]))
-    firsts = np.flatnonzero(~learned.duplicated())
-    found = learned[firsts].get_indexer(own)
-    in_sample = (found >= 0) & (firsts[found] < len(memory.digests) + earlier)
-    time = memory.forgotten + len(memory.labs) + earlier.astype(float)
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        index = np.arange(start, min(start + _ROWS_AT_ONCE, len(rows)))
-        part = replace(rows, time=time).take(index)
-        missing, features = np.isnan(part.x), settings.model.history.steady(part.x)
-        yield Query(
-            part.batch, part.time, features, part.y,
-            index, missing, missing, in_sample[index], np.zeros(len(index)),
-        )  # fmt: skip
+def answer(fitted: Fitted, memory: Memory, query: Query) -> Answer:
+    found = _estimate(fitted, memory, query)
+    width = found.quantile * np.sqrt(found.spread**2 + query.fill_variance)
+    # Stuck probes still leave the lab values to go on. A row with no reading at all gets nothing.
+    empty = fitted.layout.without_readings(query.unknown & (query.state == MISSING))
+    value = np.where(empty, np.nan, found.value)
+    age = np.where(found.too_old, np.nan, fitted.lab_age(memory.labs, query))
+    findings = [each for each in _findings(fitted, query, found, age) if each.rows.any()]
+    return Answer(value, np.maximum(value - width, found.floor), value + width, age, findings)
 
 
-def answer(settings: Fitted, memory: Memory, query: Query) -> Answer:
-    value, spread, known = settings.predict(memory, query, query.unknown)
-    fitted = settings.clock.fitted(query)
-    width = np.where(fitted, settings.quantile, settings.quantiles(memory, known)) * spread
-    value, lower, upper = settings.bounded(value, width, query.unknown)
+def tabulate(
+    layout: Layout, size: int, answers: Iterable[tuple[Integers, Answer]]
+) -> dict[str, Any]:
+    """The columns of a table of `size` rows, from the answers for some of its places."""
+    numbers = {name: np.full(size, np.nan) for name in ("prediction", "lower", "upper", "lab_age")}
+    status = np.full(size, "missing_input", dtype=object)
+    reason = np.full(size, "the row has no time or no batch", dtype=object)
+    for places, said in answers:
+        status[places], reason[places] = said.words()
+        for name, values in numbers.items():
+            values[places] = getattr(said, name)
+    return numbers | {
+        "lab_age": layout.spans(numbers["lab_age"]),
+        "status": status,
+        "reason": reason,
+    }
 
-    age = settings.lab_age(memory, query)
-    conditions = [
-        query.missing.any(axis=1),
-        _unfamiliar(settings, memory, query, known, fitted),
-        query.in_sample,
-        np.where(np.isnan(age), query.elapsed, age) > settings.stale_after,
-    ]
-    status = np.select(conditions, range(len(conditions)), len(conditions))
-    return Answer(value, lower, upper, age, status)
+
+def _estimate(fitted: Fitted, memory: Memory, query: Query) -> _Estimates:
+    in_fit, monitor, size = fitted.clock.fitted(query), fitted.monitor, len(query)
+    numbers, marks = np.full((4, size), np.nan), np.zeros((4, size), dtype=bool)
+    found = _Estimates._make([*numbers, *marks, np.zeros_like(query.unknown)])
+    for index, labs, known in fitted.knowledge(memory, query, in_fit):
+        old = found.too_old[index] = _before_memory(fitted, memory, query, index, labs, known)
+        index, known = index[~old], known[~old]
+        if not len(index):
+            continue
+        rows, live = query.take(index), ~in_fit[index]
+        found.value[index], found.spread[index] = fitted.predict(memory, labs, rows, known, ~live)
+        found.floor[index] = fitted.model.floors(labs, known)
+        found.missing[index] = monitor.missing(labs, known) & live
+        found.lost[index] = monitor.has_lost_track(labs, known) & live
+        quantile = fitted.promised_quantiles(labs, known)
+        found.quantile[index] = np.where(live, quantile, monitor.quantile)
+        _compare(fitted, memory, found, index[live], query, labs, known[live])
+    # A fitted row is compared with all the fitted lab rows, since the fit saw them together.
+    if len(index := np.flatnonzero(in_fit & ~found.too_old)):
+        labs = memory.labs.take(fitted.clock.fitted(memory.labs))
+        _compare(fitted, memory, found, index, query, labs, np.full(len(index), len(labs)))
+    return found
 
 
-def _unfamiliar(
-    settings: Fitted, memory: Memory, query: Query, known: Integers, fitted: Booleans
+def _before_memory(
+    fitted: Fitted, memory: Memory, query: Query, index: Integers, labs: Labs, known: Integers
 ) -> Booleans:
-    """A fitted row is compared with all the fitted lab rows, since the fit saw them together."""
-    inputs = query.missing.shape[1]
-    known = np.maximum(known, np.count_nonzero(settings.clock.fitted(memory.labs)) * fitted)
-    strange = np.zeros(len(query), dtype=bool)
-    for index, window in windows(known, memory.forgotten):
-        strange[index] = settings.familiarity.unfamiliar(
-            query.x[index],
-            settings.model.history.sources,
-            memory.labs.x[window, :inputs],
-            known[index] - window.start,
+    """Past rows for which lab values that they were answered from have since been dropped."""
+    if not memory.dropped:
+        return np.zeros(len(index), dtype=bool)
+    window, rows = fitted.model.window, query.take(index)
+    needed = min(len(labs) - window.stride, window.least + 1)
+    needed_if_fitted = min(needed, window.stride)
+    too_few = known < np.where(fitted.clock.fitted(rows), needed_if_fitted, needed)
+    return (rows.past & too_few) | (memory.too_old(rows) & ~np.isin(rows.batch, labs.batch))
+
+
+def _compare(
+    fitted: Fitted,
+    memory: Memory,
+    found: _Estimates,
+    index: Integers,
+    query: Query,
+    labs: Labs,
+    known: Integers,
+) -> None:
+    """Note which of the rows at `index` are unlike the lab rows that they know."""
+    sources, inputs = fitted.model.feature_map.sources, query.state.shape[1]
+    for part, window in fitted.model.window.split(known, memory.dropped):
+        found.far[index[part]], found.out_of_range[index[part]] = fitted.familiarity.compare(
+            query.features[index[part]],
+            sources,
+            labs.features[window, :inputs],
+            known[part] - window.start,
         )
-    # A fitted lab row may have left the window, but the fit did see it.
-    return strange & (settings.layout.timed | ~query.in_sample)
+
+
+def _findings(fitted: Fitted, query: Query, found: _Estimates, age: Floats) -> Iterator[Finding]:
+    def by_input(status: str, marks: Booleans, reason: str) -> Iterator[Finding]:
+        for source in np.flatnonzero(marks.any(axis=0)):
+            yield Finding(status, marks[:, source], reason.format(fitted.layout.inputs[source]))
+
+    yield from by_input("missing_input", query.state == MISSING, "no reading of {}")
+    yield from by_input("stuck_input", query.state == STUCK, "the reading of {} is stuck")
+    yield Finding("degraded", found.missing, MISSES)
+    yield Finding("degraded", found.lost, LOST)
+    yield Finding("short_history", found.too_old, "the row is older than the sensor's memory")
+    advice = "earlier readings of {} are missing (give the sensor every row, with update or step)"
+    yield from by_input("short_history", _lacks_history(fitted, query, found.spread), advice)
+    # A lab row may have left the window, but the fit did see it.
+    new = fitted.kind.timed | ~query.in_sample
+    outside = (found.out_of_range & new[:, None]) | (query.state == IMPLAUSIBLE)
+    yield from by_input("unfamiliar", outside, "the reading of {} is outside the known range")
+    is_hole = found.far & new & ~outside.any(axis=1) & ~query.unknown.any(axis=1)
+    yield Finding("unfamiliar", is_hole, "no lab value had readings like these")
+    yield Finding("in_sample", query.in_sample, "the sensor was fitted on this row")
+    overdue = np.where(np.isnan(age), query.elapsed, age) > fitted.stale_after
+    yield Finding("stale_lab", overdue & ~found.too_old, "a lab value is overdue")
+
+
+def _lacks_history(fitted: Fitted, query: Query, spread: Floats) -> Booleans:
+    """(rows, inputs): the input whose guessed lags matter most, where such lags matter."""
+    inputs = query.state.shape[1]
+    marks, sources = np.zeros_like(query.unknown), fitted.model.feature_map.sources[inputs:]
+    # An input that is missing or stuck now is reported as that.
+    added = (
+        query.doubt[:, inputs:] * fitted.fill_weights[inputs:] * (query.state <= HELD)[:, sources]
+    )
+    if len(
+        rows := np.flatnonzero(fitted.is_material(added.sum(axis=1), spread) & ~query.in_sample)
+    ):
+        marks[rows, sources[added[rows].argmax(axis=1)]] = True
+    return marks

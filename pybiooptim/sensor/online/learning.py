@@ -1,17 +1,14 @@
-"""How rows and lab values enter the memory, and how the oldest leave it."""
+"""How lab values enter the memory and are scored, and how the oldest rows leave it."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
-from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.data.clock import MOST_BATCH_NAMES
-from pybiooptim.sensor.data.records import Labs, Records, differs, locate, merge_repeats, pair
-from pybiooptim.sensor.models.model import CAPACITY, STRIDE, first_in_use
-from pybiooptim.sensor.online.state import Digests, Fitted, Memory
+from pybiooptim._types import Booleans, Integers
+from pybiooptim.sensor.data.records import Examples, Keyed, Labs, Readings, count, locate
+from pybiooptim.sensor.online.state import Fitted, Memory
 
-_MOST_DIGESTS = 20_000
+_WORDS = {"rows_too_old": "before the memory", "rows_repeated": "overruled by a later row"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +20,7 @@ class Update:
     rows_unchanged: int = 0
     rows_too_old: int = 0
     rows_without_time: int = 0  # or without a batch
+    rows_repeated: int = 0  # a later row of the table had the same time and another value
     labs_new: int = 0
     labs_corrected: int = 0
     labs_unchanged: int = 0
@@ -31,160 +29,121 @@ class Update:
 
     @property
     def ignored(self) -> int:
-        return self.rows_too_old + self.rows_without_time + self.labs_without_inputs
+        """What was news to the sensor, and yet not learned."""
+        rows = self.rows_without_time + self.rows_repeated
+        return rows + self.labs_too_old + self.labs_without_inputs
 
     def __str__(self) -> str:
         def listed(prefix: str) -> str:
             counts = [
-                f"{count:,} {name.removeprefix(prefix).replace('_', ' ')}"
-                for name, count in vars(self).items()
-                if count and name.startswith(prefix)
+                f"{number:,} {_WORDS.get(name, name.removeprefix(prefix).replace('_', ' '))}"
+                for name, number in vars(self).items()
+                if number and name.startswith(prefix)
             ]
             return ", ".join(counts) or "none"
 
-        ignored = " What is too old, or without time or inputs, was not learned."
-        return (
-            f"Rows: {listed('rows_')}. Lab values: {listed('labs_')}.{ignored * bool(self.ignored)}"
-        )
+        text = f"Rows: {listed('rows_')}. Lab values: {listed('labs_')}."
+        if self.rows_repeated:
+            text += " Where a time is repeated, the last value given stands."
+        if self.ignored > self.rows_repeated:
+            text += " What is too old, or without time, batch or inputs, was not learned."
+        return text
 
 
 def learn(
-    settings: Fitted, memory: Memory, rows: Records, score_all: bool = False
+    fitted: Fitted, memory: Memory, rows: Readings, score_all: bool = False
 ) -> tuple[Memory, Update]:
-    """Add `rows`, forgetting nothing yet.
-
-    Each new lab value is scored against what was said of its row. Only a replay needs that for
-    all of them; otherwise the newest will do.
-    """
-    add = _add_timed if settings.layout.timed else _add_untimed
-    memory, fresh, unknown, update = add(settings, memory, rows)
+    """Add `rows`, dropping nothing yet. Only a replay needs every new lab value scored."""
+    memory, fresh, update = fitted.kind.add(fitted, memory, rows)
     if not len(fresh):
         return memory, update
-    memory, places = store(settings, memory, fresh)
-    scored = np.flatnonzero(score_all | (places >= len(memory.labs) - 2 * CAPACITY))
-    value, spread, _ = settings.predict(memory, fresh.take(scored), unknown[scored])
-    error = memory.labs.error.copy()
-    error[places[scored]] = np.abs(fresh.y[scored] - value) / spread
-    return replace(memory, labs=replace(memory.labs, error=error)), update
+    memory, first = store(fitted, memory, fresh)
+    newest = len(memory.labs) - 2 * fitted.model.window.capacity
+    return score(fitted, memory, first if score_all else max(first, newest)), update
 
 
-def store(settings: Fitted, memory: Memory, fresh: Records) -> tuple[Memory, Integers]:
-    """Put lab rows with features among the stored ones, in place of any with the same key."""
-    baseline = settings.model.baseline(fresh.x)
-    added = Labs(**vars(fresh), baseline=baseline, error=np.full(len(fresh), np.nan))
-    labs = memory.labs.take(locate(np.sort(fresh.keys), memory.labs.keys) < 0).join(added)
-    due = settings.clock.due(labs)
-    order = np.lexsort((labs.batch, due.imag, due.real))
-    return replace(memory, labs=labs.take(order)), np.argsort(order)[len(labs) - len(fresh) :]
+def store(fitted: Fitted, memory: Memory, fresh: Examples) -> tuple[Memory, int]:
+    """Put lab rows among the stored ones, in place of any with the same key. Says where from."""
+    added, labs = Labs.unscored(fresh, fitted.model.frozen(fresh.features)), memory.labs
+    order = np.argsort(fresh.keys)
+    twin = locate(fresh.keys[order], labs.keys)
+    # A held-out error cannot be had again, so it stays for as long as its value does.
+    stays = (twin >= 0) & (labs.y == fresh.y[order][twin])
+    added.error[order[twin[stays]]] = labs.error[stays]
+    labs = labs.take(twin < 0).join(added)
+    order = np.argsort(labs.batch, kind="stable")
+    order = order[fitted.clock.order(labs.take(order))]
+    first = int(np.argmax(order >= len(labs) - len(fresh)))
+    return replace(memory, labs=labs.take(order)), first
 
 
-def _add_timed(
-    settings: Fitted, memory: Memory, rows: Records
-) -> tuple[Memory, Records, Booleans, Update]:
-    rows = merge_repeats(rows)
-    old = settings.clock.moments(rows.batch, rows.time) < complex(*memory.horizon)
-    old_labs = _count(old & ~np.isnan(rows.y))
-    rows = rows.take(~old) if old.any() else rows
-    merged = merge_repeats(memory.rows.join(rows))
-    place, before = locate(merged.keys, rows.keys), locate(memory.rows.keys, rows.keys)
-    new, seen = before < 0, np.flatnonzero(before >= 0)
-    inputs_changed, y_before = new.copy(), np.full(len(rows), np.nan)
-    inputs_changed[seen] = differs(memory.rows.x[before[seen]], merged.x[place[seen]]).any(axis=1)
-    y_before[seen] = memory.rows.y[before[seen]]
-    y_changed = differs(y_before, merged.y[place])
+def score(fitted: Fitted, memory: Memory, first: int) -> Memory:
+    """Hold the lab values from `first` on against what the sensor would have said of their rows.
 
-    # A changed input changes the history of every later lab row in its batch.
-    last_change = np.full(len(merged), -1)
-    last_change[place[inputs_changed]] = place[inputs_changed]
-    last_change = np.maximum.accumulate(last_change)
-    touched = (last_change >= 0) & (merged.batch[last_change] == merged.batch)
-    touched[place[y_changed]] = True
-    wanted = np.flatnonzero(touched & ~np.isnan(merged.y))
-    features, unknown = settings.model.history.features(merged, wanted)
-    usable = ~settings.layout.blind(unknown)
-    y_learned = y_changed & ~np.isin(place, wanted[~usable])
-    update = Update(
-        rows_new=_count(new),
-        rows_changed=_count(~new & (inputs_changed | y_changed)),
-        rows_unchanged=_count(~(inputs_changed | y_changed)),
-        rows_too_old=_count(old),
-        labs_new=_count(y_learned & np.isnan(y_before)),
-        labs_corrected=_count(y_learned & ~np.isnan(y_before)),
-        labs_unchanged=_count(~y_changed & ~np.isnan(rows.y)),
-        labs_too_old=old_labs,
-        labs_without_inputs=_count(y_changed & ~y_learned),
+    That is every later one too, so that a corrected or withdrawn value leaves no trace.
+    """
+    labs, in_fit = memory.labs, fitted.clock.fitted(memory.labs)
+    monitored = ~in_fit
+    if fitted.kind.timed:
+        monitored[np.flatnonzero(in_fit)[-fitted.monitored_in_fit :]] = True
+    places = np.flatnonzero(monitored & (np.arange(len(labs)) >= first))
+    if not len(places):
+        return memory
+    rows, live = labs.take(places), np.zeros(len(places), dtype=bool)
+    error, prediction, width = labs.error.copy(), labs.prediction.copy(), labs.width.copy()
+    prediction[places] = 0.0  # marks them as monitored
+    memory = replace(memory, labs=replace(labs, error=error, prediction=prediction, width=width))
+    spread = np.empty(len(rows))
+    for index, open_labs, known in fitted.knowledge(memory, rows, live):
+        prediction[places[index]], spread[index] = fitted.predict(
+            memory, open_labs, rows.take(index), known, live[index]
+        )
+    # The width of a row with guessed readings is itself a guess, which must not set the others'.
+    guessed, spread = (
+        fitted.is_material(rows.fill_variance, spread),
+        np.sqrt(spread**2 + rows.fill_variance),
     )
-    fresh = replace(merged.take(wanted), x=features).take(usable)
-    return replace(memory, rows=merged), fresh, unknown[usable], update
+    scaled = np.where(guessed, np.nan, np.abs(rows.y - prediction[places]) / spread)
+    error[places] = np.where(in_fit[places], error[places], scaled)
+    for index, open_labs, known in fitted.knowledge(memory, rows, live):
+        width[places[index]] = fitted.quantiles(open_labs, known) * spread[index]
+    return memory
 
 
-def _add_untimed(
-    settings: Fitted, memory: Memory, rows: Records
-) -> tuple[Memory, Records, Booleans, Update]:
-    sampled = ~np.isnan(rows.y)
-    blind = sampled & settings.layout.blind(np.isnan(rows.x))
-    new = untimed_news(settings, memory, rows)
-    fresh = rows.take(new)
-    fresh = replace(fresh, time=memory.forgotten + len(memory.labs) + np.arange(float(len(fresh))))
-    repeated = _count(sampled & ~blind & ~new)
-    update = Update(
-        rows_new=len(fresh),
-        rows_unchanged=repeated,
-        labs_new=len(fresh),
-        labs_unchanged=repeated,
-        labs_without_inputs=_count(blind),
-    )
-    memory = replace(memory, digests=np.vstack([memory.digests, digests(fresh)]))
-    features = settings.model.history.steady(fresh.x)
-    return memory, replace(fresh, x=features), np.isnan(fresh.x), update
+def withdraw(fitted: Fitted, memory: Memory, rows: Readings) -> Memory:
+    memory, chosen = fitted.kind.withdraw(fitted, memory, rows)
+    if not chosen.any():
+        raise ValueError("The sensor's memory has no lab value at any of these rows.")
+    return score(fitted, replace(memory, labs=memory.labs.take(~chosen)), int(chosen.argmax()))
 
 
-def untimed_news(settings: Fitted, memory: Memory, rows: Records) -> Booleans:
-    """Which rows have a lab value and inputs, and are neither learned nor repeated."""
-    new = ~np.isnan(rows.y) & ~settings.layout.blind(np.isnan(rows.x))
-    whole = np.concatenate([memory.digests[:, 1], digests(rows.take(new))[:, 1]])
-    new[new] = ~pd.Index(whole).duplicated()[len(memory.digests) :]
-    return new
-
-
-def digests(rows: Records) -> Digests:
-    inputs = _digest(np.zeros(len(rows), dtype=np.uint64), rows.x.T)
-    return np.column_stack([inputs, _digest(inputs, np.array([rows.batch, rows.y]))])
-
-
-def _digest(start: Digests, columns: Floats) -> Digests:
-    for values in columns:
-        # Zeros and NaNs each have several bit patterns.
-        bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
-        start = pd.util.hash_array(start ^ bits)
-    return start
-
-
-def forget(settings: Fitted, memory: Memory) -> Memory:
+def evict(fitted: Fitted, memory: Memory) -> Memory:
     """Drop what the window has passed."""
-    clock, rows, labs = settings.clock, memory.rows, memory.labs
-    moments, horizon = clock.moments(rows.batch, rows.time), pair(*memory.horizon)
-    due = np.searchsorted(clock.due(labs), moments.max(), "right") if len(rows) else len(labs)
+    clock, window, rows, labs = fitted.clock, fitted.model.window, memory.rows, memory.labs
+    due = len(labs) - (count(clock.pending(labs, rows)) if len(rows) else 0)
     # One stride more is kept, so that a late lab value is scored as its row was predicted.
-    spare = int(first_in_use(memory.forgotten + due)) - STRIDE * settings.layout.timed
-    dropped = max(spare - memory.forgotten, 0)
-    if dropped and len(rows):
-        oldest = clock.moments(labs.batch[dropped], labs.time[dropped])
-        horizon = np.maximum(horizon, oldest)
-    if len(rows) > settings.rows_kept:
-        horizon = np.maximum(horizon, np.sort(moments)[-settings.rows_kept])
-    if (moments < horizon).any():
-        rows = settings.model.history.context(rows, np.flatnonzero(moments >= horizon))[0]
-    names, kept = memory.batches, memory.digests
-    if len(names) > MOST_BATCH_NAMES:
-        names = dict(list(names.items())[-MOST_BATCH_NAMES:])
-    if len(kept) > settings.labs_fitted + _MOST_DIGESTS:
-        kept = np.vstack([kept[: settings.labs_fitted], kept[-_MOST_DIGESTS:]])
+    spare = int(window.first_in_use(memory.dropped + due)) - window.stride * fitted.kind.timed
+    dropped, horizons = max(spare - memory.dropped, 0), memory.horizons
     if dropped:
+        horizons = _moved_past(horizons, labs, np.arange(dropped * fitted.kind.timed))
         labs = labs.take(np.arange(dropped, len(labs)))
-    limit = float(horizon.real), float(horizon.imag)
-    return Memory(rows, labs, memory.forgotten + dropped, limit, names, kept)
+    if len(rows) > fitted.rows_kept:
+        horizons = _moved_past(horizons, rows, clock.order(rows)[: -fitted.rows_kept])
+    names, digests = memory.batches, memory.digests
+    if len(names) > fitted.batch_names_kept:
+        names = dict(list(names.items())[-fitted.batch_names_kept :])
+        horizons = {batch: horizons[batch] for batch in names.values() if batch in horizons}
+    if len(digests) > fitted.labs_fitted + fitted.digests_kept:
+        digests = np.vstack([digests[: fitted.labs_fitted], digests[-fitted.digests_kept :]])
+    memory = Memory(rows, labs, memory.dropped + dropped, horizons, names, digests)
+    old: Booleans = memory.too_old(rows)
+    if old.any():
+        rows = fitted.model.feature_map.context(rows, np.flatnonzero(~old))[0]
+    return replace(memory, rows=rows)
 
 
-def _count(marks: Booleans) -> int:
-    return int(np.count_nonzero(marks))
+def _moved_past(horizons: dict[int, float], rows: Keyed, chosen: Integers) -> dict[int, float]:
+    batches, place = np.unique(rows.batch[chosen], return_inverse=True)
+    latest = np.array([horizons.get(batch, -np.inf) for batch in batches.tolist()])
+    np.maximum.at(latest, place, rows.time[chosen])
+    return horizons | dict(zip(batches.tolist(), latest.tolist(), strict=True))

@@ -1,21 +1,22 @@
 """The least setting of one input at which the whole interval meets a limit."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from pybiooptim._columns import find_column
+from pybiooptim._options import option
 from pybiooptim._parameters import check_number, refuse
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.regressors.lssvm import LSSVMRegressor
 from pybiooptim.sensor.data.records import Labs
+from pybiooptim.sensor.data.screening import GOOD
 from pybiooptim.sensor.features.scaling import input_scale
-from pybiooptim.sensor.online.answers import STATUSES, Query, answer
+from pybiooptim.sensor.online.answers import Answer, Finding, Query, answer
+from pybiooptim.sensor.online.followers import fit_follower
 from pybiooptim.sensor.online.state import Fitted, Memory
 
-OUTCOMES = (*STATUSES, "unreachable")
 _COARSE, _FINE = 65, 17
 _ROWS_AT_ONCE = 256
 
@@ -35,7 +36,7 @@ class Request:
 
 
 def make_request(
-    settings: Fitted,
+    fitted: Fitted,
     memory: Memory,
     adjust: Any,
     within: Any,
@@ -43,7 +44,7 @@ def make_request(
     at_most: Any,
     follows: Any,
 ) -> Request:
-    layout = settings.layout
+    layout = fitted.layout
     if follows is not None and not isinstance(follows, list | tuple):
         refuse("follows", follows, "a list of inputs")
     named = [find_column(layout.inputs, name) for name in (adjust, *(follows or ()))]
@@ -54,7 +55,9 @@ def make_request(
     check_number("within[0]", within[0], -np.inf)
     check_number("within[1]", within[1], within[0])
     if at_least is None and at_most is None:
-        raise ValueError("Give the limit on the target: at_most=, at_least= or both.")
+        raise ValueError(
+            f"Give the limit on the target: {option('at_most')}, {option('at_least')} or both."
+        )
     least, most = -np.inf if at_least is None else at_least, np.inf if at_most is None else at_most
     if at_least is not None:
         check_number("at_least", at_least, -np.inf)
@@ -68,7 +71,8 @@ def make_request(
             raise ValueError(
                 f"In the data, {', '.join(map(repr, moving))} moved with {named[0]!r}, and records "
                 f"cannot show which caused which. Name the inputs that {named[0]!r} itself "
-                "changes in follows=[...], or give follows=[] to hold them all fixed."
+                f"changes with {option('follows')}, or give {option('follows', [])} to hold them "
+                "all fixed."
             )
     return Request(source, followers, float(within[0]), float(within[1]), float(least), float(most))
 
@@ -78,7 +82,7 @@ def companions(labs: Labs, inputs: int, adjust: int) -> list[int]:
 
     Within batches if there are any, since between them it is the conditions that differ.
     """
-    x = labs.x[:, :inputs]
+    x = labs.features[:, :inputs]
     x = input_scale(x, 0.0, "tails").apply(x)
     group = np.unique(labs.batch, return_inverse=True)[1]
     means = np.column_stack([np.bincount(group, values) for values in x.T])
@@ -91,80 +95,69 @@ def companions(labs: Labs, inputs: int, adjust: int) -> list[int]:
 
 
 class Recommender:
-    def __init__(self, settings: Fitted, memory: Memory, request: Request) -> None:
-        self.settings, self.memory, self.request = settings, memory, request
-        inputs = len(settings.layout.inputs)
-        x = memory.labs.x[:, :inputs]
-        self.moved = request.moved
-        self.causes = [k for k in range(inputs) if k not in request.follows]
-        self.responses: list[Callable[[Floats], Floats]] = [
-            LSSVMRegressor().fit(x[:, self.causes], x[:, k]).predict for k in request.follows
+    def __init__(self, fitted: Fitted, memory: Memory, request: Request) -> None:
+        self.fitted, self.memory, self.request = fitted, memory, request
+        labs = memory.labs.take(slice(-fitted.model.window.capacity, None))
+        self.followers = [
+            fit_follower(labs, len(fitted.layout.inputs), request.moved, source)
+            for source in request.follows
         ]
-        tried = x[:, request.adjust]
+        tried = memory.labs.features[:, request.adjust]
         self.low, self.high = max(request.low, tried.min()), min(request.high, tried.max())
 
-    def solve(self, query: Query) -> tuple[Floats, Integers]:
-        """For each row the moved inputs, the prediction and its bounds; and the outcome."""
-        parts = [
-            self._solve(query.take(slice(start, start + _ROWS_AT_ONCE)))
-            for start in range(0, len(query), _ROWS_AT_ONCE)
-        ]
-        values, outcomes = zip(*parts, strict=True)
-        return np.vstack(values), np.concatenate(outcomes)
+    def solve(self, query: Query) -> Iterator[tuple[Integers, Floats, Answer]]:
+        """Some rows' places, the values of the inputs that are moved, and the answer there."""
+        for start in range(0, len(query), _ROWS_AT_ONCE):
+            part = query.take(slice(start, start + _ROWS_AT_ONCE))
+            yield part.place, *self._solve(part)
 
-    def _solve(self, query: Query) -> tuple[Floats, Integers]:
+    def _solve(self, query: Query) -> tuple[Floats, Answer]:
         rows = np.arange(len(query))
         grid = np.tile(np.linspace(self.low, self.high, _COARSE), (len(query), 1))
-        values, status, meets = self._try(query, grid)
-        first = meets.argmax(axis=1)
-        found, hopeless = meets[rows, first], status.min(axis=1)
+        meets, familiar = self._try(query, grid)
+        # With no setting to show, the reasons are those of the one that is most like the data.
+        first = (2 * meets + familiar).argmax(axis=1)
+        found = meets[rows, first]
+        setting = grid[rows, first]
         if found.any():
             # Look again between the first setting that does and the one before it.
-            grid = np.linspace(
-                grid[rows, np.maximum(first - 1, 0)], grid[rows, first], _FINE, axis=1
-            )
-            values, finer, meets = self._try(query, grid)
-            meets[:, -1] = found
-            first = meets.argmax(axis=1)
-            outcome = finer[rows, first]
-        else:
-            outcome = hopeless
-        strange = (status == STATUSES.index("unfamiliar")).all(axis=1) | (self.low > self.high)
-        failure = np.select(
-            [hopeless == STATUSES.index("missing_input"), strange],
-            [OUTCOMES.index("missing_input"), OUTCOMES.index("unfamiliar")],
-            OUTCOMES.index("unreachable"),
-        )
-        return np.where(found[:, None], values[rows, first], np.nan), np.where(
-            found, outcome, failure
-        )
+            grid = np.linspace(grid[rows, np.maximum(first - 1, 0)], setting, _FINE, axis=1)
+            meets = self._try(query, grid)[0] & found[:, None]
+            meets[:, -1] = True
+            setting = grid[rows, meets.argmax(axis=1)]
+        values, said = self._answer(query, setting[:, None])
+        outside = np.full(len(query), self.low > self.high)
+        findings = [
+            Finding("unfamiliar", outside, "the data have no setting in that range"),
+            Finding("unreachable", ~found & familiar[rows, first], "no setting meets the limit"),
+        ]
+        blank = np.where(found, 0.0, np.nan)
+        numbers = {name: getattr(said, name) + blank for name in ("prediction", "lower", "upper")}
+        return values + blank[:, None], replace(said, findings=findings + said.findings, **numbers)
 
-    def _try(self, query: Query, grid: Floats) -> tuple[Floats, Integers, Booleans]:
-        request = self.request
+    def _try(self, query: Query, grid: Floats) -> tuple[Booleans, Booleans]:
+        """Which settings meet the limit, and which the sensor can speak for at all."""
+        said, request = self._answer(query, grid)[1], self.request
+        familiar = ~said.has("missing_input", "stuck_input", "unfamiliar") & (self.low <= self.high)
+        meets = familiar & (said.lower >= request.at_least) & (said.upper <= request.at_most)
+        return meets.reshape(grid.shape), familiar.reshape(grid.shape)
+
+    def _answer(self, query: Query, grid: Floats) -> tuple[Floats, Answer]:
+        fitted, moved = self.fitted, self.request.moved
         trial = query.take(np.repeat(np.arange(len(query)), grid.shape[1]))
-        moved = np.column_stack([grid.ravel(), *self._followers(query, trial, grid)])
+        followed = [follower.follow(query, grid) for follower in self.followers]
+        values, doubts = zip((grid.ravel(), np.zeros(grid.size)), *followed, strict=True)
         # A setting is held, so its lags and averages all come to the same value.
-        for source, values in zip(self.moved, moved.T, strict=True):
-            trial.x[:, self.settings.model.history.sources == source] = values[:, None]
-        trial.missing[:, self.moved] = trial.unknown[:, self.moved] = False
-        trial = replace(trial, in_sample=trial.in_sample & self.settings.layout.timed)
-        said = answer(self.settings, self.memory, trial)
-        meets = (said.lower >= request.at_least) & (said.upper <= request.at_most)
-        meets &= (said.status > STATUSES.index("unfamiliar")) & (self.low <= self.high)
-        values = np.column_stack([moved, said.prediction, said.lower, said.upper])
-        return (
-            values.reshape(*grid.shape, -1),
-            said.status.reshape(grid.shape),
-            meets.reshape(grid.shape),
+        for source, value, doubt in zip(moved, values, doubts, strict=True):
+            own = fitted.model.feature_map.sources == source
+            trial.features[:, own], trial.doubt[:, own] = value[:, None], 0.0
+            trial.doubt[:, source] = (
+                doubt * fitted.fill_weights[own].sum() / (fitted.fill_weights[source] or 1)
+            )
+        trial.state[:, moved], trial.unknown[:, moved] = GOOD, False
+        trial = replace(
+            trial,
+            fill_variance=trial.doubt @ fitted.fill_weights,
+            in_sample=trial.in_sample & fitted.kind.timed,
         )
-
-    def _followers(self, query: Query, trial: Query, grid: Floats) -> list[Floats]:
-        """Where each follower goes: from its own reading if there is one, as it did in the data."""
-        causes = trial.x[:, self.causes]
-        causes[:, self.causes.index(self.request.adjust)] = grid.ravel()
-        followers = []
-        for source, respond in zip(self.request.follows, self.responses, strict=True):
-            read = ~query.missing[:, [source, self.request.adjust]].any(axis=1)
-            own = np.where(read, query.x[:, source] - respond(query.x[:, self.causes]), 0.0)
-            followers.append(respond(causes) + np.repeat(own, grid.shape[1]))
-        return followers
+        return np.column_stack(values), answer(fitted, self.memory, trial)

@@ -1,6 +1,8 @@
-"""A fitted sensor is frozen settings and a bounded memory. Neither is ever changed in place."""
+"""A fitted sensor is what the fit froze, and a bounded memory. Neither is ever changed in place."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,71 +10,88 @@ from numpy.typing import NDArray
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.clock import Clock
 from pybiooptim.sensor.data.layout import Layout
-from pybiooptim.sensor.data.records import Labs, Records
+from pybiooptim.sensor.data.records import Examples, Keyed, Labs, Readings
 from pybiooptim.sensor.evaluation.familiarity import Familiarity
-from pybiooptim.sensor.evaluation.intervals import Spread, recent_quantiles
-from pybiooptim.sensor.models.model import Model, Prediction
+from pybiooptim.sensor.evaluation.intervals import Spread
+from pybiooptim.sensor.evaluation.monitoring import Monitor
+from pybiooptim.sensor.models.model import Model
+
+if TYPE_CHECKING:
+    from pybiooptim.sensor.kinds import Kind
 
 Digests = NDArray[np.uint64]
 
 
 @dataclass(frozen=True)
 class Memory:
-    rows: Records  # the newest, by batch and time; none without a time column
-    labs: Labs  # the newest, in the order in which they fall due
-    forgotten: int  # how many lab values came before those
-    horizon: tuple[float, float]  # a row before this moment is too old to learn
+    rows: Readings  # the newest, by batch and time; none without a time column
+    labs: Labs  # the newest, in the clock's order
+    dropped: int  # how many lab values came before those
+    horizons: dict[int, float]  # by batch: a row up to this time is too old to learn
     batches: dict[str, int]
     # Without time nothing else tells a repeated row from a new one.
     digests: Digests  # (rows learned, 2): of the inputs, and of the whole row
+
+    def too_old(self, rows: Keyed) -> Booleans:
+        batches, place = np.unique(rows.batch, return_inverse=True)
+        horizons = np.array([self.horizons.get(batch, -np.inf) for batch in batches.tolist()])
+        return rows.time <= horizons[place]
+
+
+class Knowledge(NamedTuple):
+    """Some rows, and the lab values of which each knows the first `known`."""
+
+    rows: Integers
+    labs: Labs
+    known: Integers
 
 
 @dataclass(frozen=True)
 class Fitted:
     layout: Layout
+    kind: "Kind"
     clock: Clock
     model: Model
     familiarity: Familiarity
     spread: Spread
-    coverage: float
-    quantile: float  # of the errors in validation
-    recent: int  # how many of the latest errors set the interval
-    missing_effects: Floats  # how far not knowing each input moves a prediction
+    monitor: Monitor
+    fill_weights: Floats  # the squared error that not knowing each feature adds to a prediction
+    usual_fill: float  # nearly all fitted rows had less than this added
     stale_after: float
-    rows_kept: int
     labs_fitted: int
+    rows_kept: int
+    digests_kept: int = 20_000
+    batch_names_kept: int = 10_000
+    material_fill: float = 0.5  # as a share of the squared spread
+    monitored_in_fit: int = 5  # the newest fitted values, since a fault may have begun there
+
+    def knowledge(self, memory: Memory, rows: Keyed, fitted: Booleans) -> Iterator[Knowledge]:
+        for view in self.clock.views(memory.labs, memory.rows, rows, fitted):
+            yield Knowledge(view.rows, memory.labs.take(view.labs), view.known)
 
     def predict(
-        self, memory: Memory, rows: Records, unknown: Booleans
-    ) -> tuple[Floats, Floats, Integers]:
-        """Value, expected spread and count of usable lab values, for rows that hold features."""
-        known = self.clock.known(memory.labs, rows)
-        estimate = self.model.estimate(
-            memory.labs, memory.forgotten, rows, known, self.clock.fitted(rows)
-        )
-        spread = self.expected_spread(estimate, unknown)
+        self, memory: Memory, labs: Labs, rows: Examples, known: Integers, fitted: Booleans
+    ) -> tuple[Floats, Floats]:
+        """Each row's value, and the spread that is expected of it if no reading is filled in."""
+        predicted = self.model.predict(labs, memory.dropped, rows, known, fitted)
+        spread = self.spread.apply(predicted)
         if self.spread.unaided > 1:
-            aided = self.lab_age(memory, rows) <= self.stale_after
+            aided = self.lab_age(labs, rows) <= self.stale_after
             spread = np.where(aided, spread, self.spread.unaided * spread)
-        return estimate.value, spread, known
+        return predicted.value, spread
 
-    def lab_age(self, memory: Memory, rows: Records) -> Floats:
+    def is_material(self, fill_variance: Floats, spread: Floats) -> Booleans:
+        """Whether filled readings make a row less certain than those that were validated."""
+        return fill_variance > np.maximum(self.usual_fill, self.material_fill * spread**2)
+
+    def lab_age(self, labs: Labs, rows: Keyed) -> Floats:
         """The time since the newest usable sample of each row's batch was taken, or NaN."""
-        if not self.layout.timed:
-            return np.full(len(rows), np.nan)
-        last = self.clock.last_due(memory.labs, rows)
-        return np.where(last >= 0, rows.time - memory.labs.time[last], np.nan)
+        return rows.time - np.append(labs.time, np.nan)[self.clock.last_due(labs, rows)]
 
-    def expected_spread(self, estimate: Prediction, unknown: Booleans) -> Floats:
-        guessed = np.where(unknown, self.missing_effects**2, 0.0).sum(axis=1)
-        return np.sqrt(self.spread.apply(estimate) ** 2 + guessed)
+    def quantiles(self, labs: Labs, known: Integers) -> Floats:
+        return self.monitor.quantiles(labs.error, ~np.isnan(labs.prediction), known)
 
-    def quantiles(self, memory: Memory, known: Integers) -> Floats:
-        """Of the recent errors; of those in validation where the recent ones are too few."""
-        recent = recent_quantiles(memory.labs.error, known, self.recent, self.coverage)
-        return np.where(np.isinf(recent), self.quantile, recent)
-
-    def bounded(self, value: Floats, width: Floats, unknown: Booleans) -> tuple[Floats, ...]:
-        """Prediction, lower and upper. A row with no input at all gets none."""
-        value = np.where(self.layout.blind(unknown), np.nan, value)
-        return value, np.maximum(value - width, self.model.floor), value + width
+    def promised_quantiles(self, labs: Labs, known: Integers) -> Floats:
+        """While lab values are missing their intervals, those reach as far as the latest did."""
+        reach = self.monitor.missing(labs, known) * self.monitor.worst_lately(labs, known)
+        return np.maximum(self.quantiles(labs, known), reach)

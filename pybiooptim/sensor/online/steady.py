@@ -1,36 +1,52 @@
 """The sensor as it stands now, as a plain function of the inputs."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
-from pybiooptim._types import Floats
-from pybiooptim.sensor.data.records import Records
+from pybiooptim._types import Floats, Integers
+from pybiooptim.sensor.data.records import Readings
+from pybiooptim.sensor.kinds.unordered import steady_query
 from pybiooptim.sensor.models.ensemble import Run
-from pybiooptim.sensor.models.model import Prediction, windows
+from pybiooptim.sensor.models.model import Prediction
+from pybiooptim.sensor.online.answers import ROWS_AT_ONCE, Answer, answer
 from pybiooptim.sensor.online.state import Fitted, Memory
 
 
-def steady_state(settings: Fitted, memory: Memory, x: Floats) -> Floats:
-    labs, count = memory.labs, len(x)
-    features = settings.model.history.steady(x)
-    rows = Records(np.full(count, labs.batch[-1]), np.full(count, labs.time[-1]), features, x[:, 0])
-    known, fitted = np.full(count, len(labs)), np.zeros(count, dtype=bool)
-    return settings.model.estimate(labs, memory.forgotten, rows, known, fitted).value
+def steady_answers(fitted: Fitted, memory: Memory, x: Floats) -> Iterator[tuple[Integers, Answer]]:
+    """For inputs that have long stood at `x`, just after the newest sample and with its result."""
+    clock = replace(fitted.clock, delay=0.0, fitted_until=np.array([-np.inf]))
+    fitted, newest = replace(fitted, clock=clock), clock.order(memory.labs)
+    memory = replace(memory, labs=memory.labs.take(newest))
+    now = memory.labs.take([-1])
+    now = replace(now, time=clock.due(now))
+    for start in range(0, len(x), ROWS_AT_ONCE):
+        part = x[start : start + ROWS_AT_ONCE]
+        identity = now.take(np.zeros(len(part), dtype=np.int64)).identity
+        query = steady_query(fitted, Readings(*identity, part, np.full(len(part), np.nan)))
+        yield start + query.place, answer(fitted, memory, query)
 
 
-def formula(settings: Fitted, memory: Memory, x: Floats, run: Run) -> tuple[Floats, ...]:
-    model = settings.model
-    if settings.layout.timed or model.blend is None:
+def formula(fitted: Fitted, memory: Memory, x: Floats, run: Run) -> tuple[Floats, ...]:
+    model, labs = fitted.model, memory.labs
+    if fitted.kind.timed or model.ensemble is None:
         raise ValueError(
             "A sensor with a time column is no formula of one row: its lags, averages and drift "
             "depend on earlier rows and lab values. Fit it without time=."
         )
-    features, unknown = model.history.steady(x), np.isnan(x)
-    value, disagreement = model.blend.predict(features, run)
-    deviation, known = np.full_like(value, 1.0), np.array([len(memory.labs)])
+    features, unknown = model.feature_map.steady(x), np.isnan(x)
+    value, disagreement = model.ensemble.predict(features, run)
+    deviation, known = np.full_like(value, 1.0), np.array([len(labs)])
     if model.correction is not None:
-        labs = memory.labs.take(next(windows(known, memory.forgotten))[1])
-        shift, deviation = model.correction.formula(labs.missed, features, run)
+        in_use = labs.take(next(model.window.split(known, memory.dropped))[1])
+        shift, deviation = model.correction.formula(in_use.residuals, features, run)
         value = value + shift
-    estimate = Prediction(np.maximum(value, model.floor), deviation, disagreement)
-    width = settings.quantiles(memory, known)[0] * settings.expected_spread(estimate, unknown)
-    return settings.bounded(estimate.value, width, unknown)
+    floor = model.floors(labs, known)[0]
+    predicted = Prediction(np.maximum(value, floor), deviation, disagreement)
+    added = np.where(unknown, fitted.fill_weights, 0.0).sum(axis=1)
+    width = fitted.promised_quantiles(labs, known)[0] * np.sqrt(
+        fitted.spread.apply(predicted) ** 2 + added
+    )
+    value = np.where(fitted.layout.without_readings(unknown), np.nan, predicted.value)
+    return value, np.maximum(value - width, floor), value + width

@@ -1,0 +1,84 @@
+"""Monitoring: each lab value is held against the interval that was promised for it."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+
+from pybiooptim._types import Booleans, Floats, Integers
+from pybiooptim.sensor.data.records import Labs
+from pybiooptim.sensor.evaluation.intervals import recent_quantiles
+
+
+@dataclass(frozen=True)
+class Monitor:
+    """Every method answers for rows that each know the first `known` of the lab values."""
+
+    coverage: float
+    quantile: float  # of the errors in validation, in units of the expected spread
+    memory: int  # how many of the latest errors set the interval
+    misses: int = 3  # this many in a short while widen it at once
+    # A CUSUM weighs "the intervals hold their share" against "they hold this much of that".
+    failing: float = 0.65
+    size_weight: float = 1.5  # a miss counts this much more for each factor of e that it is out
+    alarm: float = 4.5
+    ceiling: float = 5.5  # so that a few hits end an alarm, however long it has lasted
+    # The median of this many errors shows whether they have grown since the fit.
+    typical_of: int = 12
+    far_above: float = 3.0
+    mean_of: int = 50
+
+    def quantiles(self, errors: Floats, monitored: Booleans, known: Integers) -> Floats:
+        """What the expected spread is multiplied by: enough for the long run and for the short."""
+        counts, place = np.unique(known, return_inverse=True)
+        long_run = recent_quantiles(errors, counts, self.memory, self.coverage)
+        size = round(self.misses / (1 - self.coverage)) - 1
+        latest = _latest(np.where(monitored, errors, np.nan), counts, min(size, self.memory))
+        short_run = np.sort(np.nan_to_num(latest), axis=1)[:, -self.misses]
+        return np.maximum(np.where(np.isinf(long_run), self.quantile, long_run), short_run)[place]
+
+    def missing(self, labs: Labs, known: Integers) -> Booleans:
+        """Whether the latest lab values have missed their intervals too often, or too far."""
+        monitored = ~np.isnan(labs.prediction)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            out = np.abs(labs.y - labs.prediction)[monitored] / labs.width[monitored]
+        miss = np.log((1 - self.failing * self.coverage) / (1 - self.coverage))
+        size = self.size_weight * np.log(np.fmax(out, 1))
+        evidence = np.where(out > 1, miss + size, np.log(self.failing))
+        top = self.ceiling
+        sums = accumulate(evidence.tolist(), lambda a, b: min(max(a + b, 0.0), top), initial=0.0)
+        return np.fromiter(sums, float)[np.r_[0, np.cumsum(monitored)][known]] >= self.alarm
+
+    def worst_lately(self, labs: Labs, known: Integers) -> Floats:
+        return np.nan_to_num(_latest(_live_errors(labs), known, self.misses)).max(axis=1)
+
+    def growth(self, labs: Labs, known: Integers) -> Floats:
+        """The typical recent error, over the width of the fit's intervals."""
+        latest = np.nan_to_num(_latest(_live_errors(labs), known, self.typical_of))
+        return np.median(latest, axis=1) / max(self.quantile, 1e-9)
+
+    def has_lost_track(self, labs: Labs, known: Integers) -> Booleans:
+        """Whether errors are far above the fit's, or above them and no better than the mean's.
+
+        Intervals that are wide enough hold even then, but such a prediction tells nothing.
+        """
+        counts, place = np.unique(known, return_inverse=True)
+        growth = self.growth(labs, counts)
+        lost = growth > self.far_above
+        if len(doubtful := np.flatnonzero((growth > 1) & ~lost)):
+            errors = _latest(np.abs(labs.y - labs.prediction), counts[doubtful], self.typical_of)
+            values = _latest(labs.y, counts[doubtful], self.mean_of)
+            scatter = np.abs(values - np.nanmedian(values, axis=1, keepdims=True))
+            lost[doubtful] = np.nanmedian(errors, axis=1) >= np.nanmedian(scatter, axis=1)
+        return lost[place]
+
+
+def _live_errors(labs: Labs) -> Floats:
+    return np.where(np.isnan(labs.prediction), np.nan, labs.error)
+
+
+def _latest(values: Floats, known: Integers, size: int) -> Floats:
+    """For each count, the last `size` values among that many that are not NaN; padded with NaN."""
+    present = ~np.isnan(values)
+    padded = np.r_[np.full(size, np.nan), values[present]]
+    return padded[np.r_[0, np.cumsum(present)][known][:, None] + np.arange(size)]
