@@ -18,7 +18,7 @@ from pybiooptim.sensor.evaluation.effects import fill_weights, input_effects, us
 from pybiooptim.sensor.evaluation.familiarity import fit_familiarity
 from pybiooptim.sensor.evaluation.folds import Scheme
 from pybiooptim.sensor.evaluation.intervals import conformal_quantile, errors_needed
-from pybiooptim.sensor.evaluation.monitoring import Monitor
+from pybiooptim.sensor.evaluation.monitoring import Monitor, usual_error
 from pybiooptim.sensor.evaluation.scores import Validation
 from pybiooptim.sensor.evaluation.validation import HeldOut, validate
 from pybiooptim.sensor.kinds import Kind, Unordered, timed, unordered
@@ -69,6 +69,12 @@ def fit(
     fitted, labs = _calibrated(layout, data, model, held, specification, coverage)
     memory = kind.first_memory(fitted, rows, labs, data.batches, specification.seed)
     memory = evict(fitted, learn(fitted, memory, data.pending)[0])
+    if cycle := kind.find_cycle(fitted, memory):
+        fitted = replace(fitted, cycle=cycle)
+        notes.append(
+            "The lab samples at one point of a cycle in the inputs. The score is for that point, "
+            "and intervals are wider at the others. Vary the sampling times to check those."
+        )
     widths = held_out_widths(held, scheme, specification.grouped, clock, fitted.monitor)
     validation = Validation(scheme.name, held, widths[0], widths[1], list(data.batches))
     return Fit(fitted, memory, validation, trainer.curves, notes)
@@ -126,7 +132,7 @@ def _calibrated(
     effects = input_effects(model, labs)
     weights = fill_weights(model, labs, effects)
     labs = replace(labs, fill_variance=found.doubt @ weights)
-    spread, factor = calibrate(held, specification.grouped, coverage)
+    spread, factor = calibrate(held, specification.grouped)
     gap = np.nan_to_num(typical_gap(sampled), nan=np.inf)
     longest = np.fmax(3 * gap, 1.5 * typical_gap(sampled, 0.95))
     memory = min(max(data.kind.error_memory, 4 * errors_needed(coverage)), WINDOW.least)
@@ -137,7 +143,7 @@ def _calibrated(
         model,
         fit_familiarity(labs, effects, specification.grouped, specification.seed),
         spread,
-        Monitor(coverage, np.inf, memory),
+        Monitor(coverage, np.inf, usual_error(held.y, held.predicted.value), memory),
         weights,
         usual_fill(model.feature_map, weights, rows),
         stale_after=float(clock.delay + longest) if data.kind.timed else np.inf,

@@ -80,3 +80,23 @@ def test_mistakes_are_named(options, message):
     request = {"adjust": "dose", "within": (0, 40), "at_most": 7} | options
     with pytest.raises(ValueError, match=message):
         jar_sensor("raw", "dose").recommend(jars(2), **request)
+
+
+def test_at_no_dose_a_follower_stands_where_the_blanks_do():
+    rng, table = np.random.default_rng(1), jars(300)
+    table["raw_ph"] = rng.uniform(7, 9, 300)
+    table.loc[:24, "dose"] = 0.0
+    acid = (table["dose"] > 0) * (table["raw_ph"] - 7)  # went in along with every dose
+    table["ph"] = table["raw_ph"] - acid - 0.02 * table["dose"] + 0.05 * rng.normal(size=300)
+    model = sensor(inputs=["raw", "raw_ph", "dose", "ph"]).fit(table)
+    water = pd.DataFrame({"raw": [8.0], "raw_ph": [8.7]})
+    advice = model.recommend(water, "dose", (0, 40), at_most=20, follows=["ph"])
+    assert advice[["dose", "ph"]].iloc[0].tolist() == pytest.approx([0, 8.7], abs=0.15)
+
+
+def test_a_steady_state_outside_the_data_is_flagged():
+    model, _, _ = fitted("stream")
+    rows = pd.DataFrame({"feed": [0.5, -9.0], "heat": 0.0})
+    assert model.steady_answers(rows)["status"].tolist() == ["ok", "unfamiliar"]
+    assert np.isnan(model.steady_state(rows)).tolist() == [False, True]
+    assert np.isfinite(model.steady_state(rows, extrapolate=True)).all()

@@ -142,3 +142,39 @@ def test_ctrl_c_leaves_the_sensor_as_it_was(monkeypatch, method, home, name):
             getattr(model, method)(future)
     assert pickle.dumps(model) == state
     assert_same(model.replay(future[:50]), before, 0)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_step_answers_and_learns_as_replay_and_update_do(kind):
+    (model, _, future), (other, _, _) = fitted(kind), fitted(kind)
+    rows = future[:30].copy()
+    rows.loc[rows.index[8:20], "heat"] = 0.5
+    rows.loc[rows.index[22], "feed"] = np.nan
+    replayed = model.replay(rows)
+    readings = [row.dropna().to_dict() for _, row in rows.iterrows()]
+    assert_same(pd.DataFrame(map(model.step, readings), rows.index), replayed)
+    assert_same(model.predict(future[30:40]), other.update(rows).predict(future[30:40]))
+
+
+def test_step_takes_a_late_lab_value_alone_and_names_a_mistake():
+    model, _, _ = fitted("stream")
+    model.step({"t": 397, "y": 20.0})
+    assert model.last_update_.labs_new == 1
+    with pytest.raises(ValueError, match="a dict"):
+        model.step([400, 1.0, 2.0])
+    with pytest.raises(ValueError, match="no column 't'"):
+        model.step({"feed": 1.0})
+
+
+def test_health_gives_the_errors_of_what_was_said():
+    model, _, future = fitted("stream")
+    assert (model.health().ok, model.health().lab_values) == (True, 0)
+    said = model.replay(future).join(future["y"]).dropna()[-30:]
+    health = model.update(future).health()
+    assert (health.ok, health.reasons, health.as_of) == (True, [], "599")
+    assert health.rmse["sensor"] == pytest.approx(rmse(said, said["y"]))
+    assert health.bias == pytest.approx((said["prediction"] - said["y"]).mean())
+    assert health.coverage == said["y"].between(said["lower"], said["upper"]).mean()
+    last = future["y"].shift(8)[said.index]
+    assert health.rmse["last_lab"] == pytest.approx(np.sqrt(((last - said["y"]) ** 2).mean()))
+    assert "on rows up to 399" in " ".join(str(health).split())

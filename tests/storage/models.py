@@ -37,6 +37,17 @@ def _timed_sensor():
     return _sensor(record, record.table, record.time, lab_delay=record.lab_delay)
 
 
+def _cycle_sensor():
+    """The lab samples at midnight, and one input has a daily rhythm."""
+    record = pbo.datasets.simulate_plant_record(days=40)
+    table, midnight = record.table, record.table[record.time].dt.hour == 0
+    values = table[record.target].interpolate(limit_direction="both").where(midnight)
+    table = table.assign(
+        **{record.target: values, record.inputs[0]: table[record.inputs[0]] + 5000 * midnight}
+    )
+    return _sensor(record, table, record.time, lab_delay=record.lab_delay)
+
+
 def _untimed_sensor():
     record = pbo.datasets.simulate_ditch()
     return _sensor(record, record.table[:34])
@@ -51,6 +62,7 @@ def _batch_sensor():
 # Each gives a fitted model and new rows for it.
 KINDS = {
     "timed-sensor": _timed_sensor,
+    "cycle-sensor": _cycle_sensor,
     "untimed-sensor": _untimed_sensor,
     "batch-sensor": _batch_sensor,
     "bp-bayes": lambda: _regressor(

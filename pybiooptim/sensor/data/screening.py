@@ -73,7 +73,8 @@ class Screen:
         values = rows.x[:, source]
         state = np.where(np.isnan(values), MISSING, GOOD).astype(np.int8)
         state[(values < self.least[source]) | (values > self.most[source])] = IMPLAUSIBLE
-        state[self._stuck(rows, source)] = STUCK
+        stuck, still = self._standstill(rows, source)
+        state[stuck] = STUCK
         read = (state == GOOD) | (state == STUCK)
         last = np.maximum.accumulate(np.where(read, np.arange(len(rows)), 0))
         age = np.where(read[last] & (rows.batch[last] == rows.batch), rows.time, np.inf)
@@ -81,12 +82,15 @@ class Screen:
         expected = (state == MISSING) & (age < self.patience[source])
         state[expected] = np.where(state[last[expected]] == STUCK, STUCK, HELD)
         unknown = (state != GOOD) & ((age >= self.hold[source]) | (state[last] == STUCK))
+        if self.stuck_after[source] < self.fewest_repeats * self.ages[0]:
+            age += still  # it never repeated itself in the fit, so the first repeat is in doubt
         doubt = np.where(unknown, 1.0, np.where(state == HELD, 0.0, self.change(source, age)))
         return Screened(
             np.where(unknown, self.typical[source], values[last]), state, unknown, doubt
         )
 
-    def _stuck(self, rows: Readings, source: int) -> Integers:
+    def _standstill(self, rows: Readings, source: int) -> tuple[Integers, Floats]:
+        """The rows at which the input is stuck, and how long it has stood still at each row."""
         read = np.flatnonzero(~np.isnan(rows.x[:, source]))
         time, values = rows.time[read], rows.x[read, source]
         fresh = _run_starts(rows.batch[read], values)
@@ -95,7 +99,9 @@ class Screen:
         start = np.maximum.accumulate(np.where(fresh, place, 0))
         rests = values == self.resting[source]
         allowed = np.where(rests, self.rests_for[source], self.stuck_after[source])
-        return read[(place - start >= self.fewest_repeats) & (time - time[start] > allowed)]
+        still = np.zeros(len(rows))
+        still[read] = np.where(rests, 0.0, time - time[start])
+        return read[(place - start >= self.fewest_repeats) & (time - time[start] > allowed)], still
 
 
 def open_screen(x: Floats) -> Screen:

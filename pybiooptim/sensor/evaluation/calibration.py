@@ -13,8 +13,10 @@ from pybiooptim.sensor.evaluation.monitoring import Monitor
 from pybiooptim.sensor.evaluation.validation import HeldOut
 from pybiooptim.sensor.models.model import Prediction
 
+_FEW_BATCHES = 4
 
-def calibrate(held: HeldOut, grouped: bool, coverage: float) -> tuple[Spread, float]:
+
+def calibrate(held: HeldOut, grouped: bool) -> tuple[Spread, float]:
     """The spread, and the factor on the errors for coming from few batches.
 
     A new batch may come with lab values or without, so both cases are calibrated.
@@ -27,7 +29,11 @@ def calibrate(held: HeldOut, grouped: bool, coverage: float) -> tuple[Spread, fl
     if np.array_equal(aided, unaided) or not usual:
         return spread, factor
     without = _few_batches(unaided, held.batch) * np.quantile(np.abs(unaided), 0.9)
-    return replace(spread, unaided=max(float(without / usual), 1.0)), factor
+    # A few batches cannot show at which ages a new one will stray, so none counts as safe.
+    batches = len(np.unique(held.batch))
+    typical = np.sqrt(np.mean((held.y - held.unaided[:, 0]) ** 2))
+    least = float(typical * _student(batches) * min(_FEW_BATCHES / batches, 1))
+    return replace(spread, unaided=max(float(without / usual), 1.0), least_unaided=least), factor
 
 
 def _scaled_errors(spread: Spread, y: Floats, predicted: Floats) -> Floats:
@@ -39,6 +45,10 @@ def _few_batches(errors: Floats, batch: Integers) -> float:
     errors = np.clip(errors, -4, 4)
     together = float(np.sum(np.bincount(batch, errors) ** 2))
     count = len(errors) * float(errors @ errors) / together if together else np.inf
+    return _student(count)
+
+
+def _student(count: float) -> float:
     return float(special.stdtrit(np.clip(count, 2, 1e6), 0.95) / special.ndtri(0.95))
 
 
@@ -54,7 +64,7 @@ def held_out_widths(
         own, usable = held.part == part, scheme.usable_for(held.part, part)
         spread, factor = Spread(np.array([1.0, 0, 0, 0]), 0.0), 1.0
         if usable.any():
-            spread, factor = calibrate(held.take(usable), grouped, coverage)
+            spread, factor = calibrate(held.take(usable), grouped)
         errors = factor * np.abs(_scaled_errors(spread, held.y, held.aided))
         quantiles = np.full(len(held), conformal_quantile(errors[usable], coverage))
         if scheme.name == "time" and (clock.last_due(held, held) >= 0).any():
@@ -62,7 +72,7 @@ def held_out_widths(
             known = np.searchsorted(clock.due(held), held.time, side="right")
             quantiles = replace(monitor, quantile=np.inf).quantiles(errors, errors >= 0, known)
         widths[0, own] = (quantiles * spread.apply(held.predicted))[own]
-        widths[1, own] = (quantiles * spread.unaided * spread.apply(Prediction(*held.unaided.T)))[
-            own
-        ]
+        widths[1, own] = (
+            quantiles * spread.without_labs(spread.apply(Prediction(*held.unaided.T)))
+        )[own]
     return np.where(np.isfinite(widths), widths, np.nan)

@@ -54,7 +54,9 @@ def usual_fill(feature_map: FeatureMap, weights: Floats, rows: Readings) -> floa
     later = np.arange(len(rows) // 2, len(rows))[-5000:]
     found = feature_map.describe(rows, later)
     added = (found.doubt @ weights)[(found.state <= HELD).all(axis=1)]
-    return 1.5 * float(np.quantile(added, 0.93)) if len(added) else 0.0
+    # In a stream, one outage among the fitted rows must not make outages usual.
+    share = 0.93 if feature_map.start == -np.inf else 0.98
+    return 1.5 * float(np.quantile(added, share)) if len(added) else 0.0
 
 
 def _predict(model: Model, labs: Labs, rows: Labs) -> Floats:

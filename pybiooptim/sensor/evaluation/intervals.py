@@ -25,10 +25,15 @@ class Spread:
 
     weights: Floats
     base: float
-    unaided: float = 1.0  # how much larger errors are in a batch with no recent lab value
+    # In a batch with no recent lab value, errors are this many times as large, and at least this.
+    unaided: float = 1.0
+    least_unaided: float = 0.0
 
     def apply(self, predicted: Prediction) -> Floats:
         return np.sqrt(_squares(predicted, self.base) @ self.weights)
+
+    def without_labs(self, spread: Floats) -> Floats:
+        return np.maximum(self.unaided * spread, self.least_unaided)
 
 
 def _squares(predicted: Prediction, base: float) -> Floats:

@@ -16,13 +16,14 @@ class Monitor:
 
     coverage: float
     quantile: float  # of the errors in validation, in units of the expected spread
+    usual_error: float  # few errors in validation were larger, in the target's units
     memory: int  # how many of the latest errors set the interval
     misses: int = 3  # this many in a short while widen it at once
     # A CUSUM weighs "the intervals hold their share" against "they hold this much of that".
     failing: float = 0.65
     size_weight: float = 1.5  # a miss counts this much more for each factor of e that it is out
     alarm: float = 4.5
-    ceiling: float = 5.5  # so that a few hits end an alarm, however long it has lasted
+    ceiling: float = 5.2  # so that two hits end an alarm, however long it has lasted
     # The median of this many errors shows whether they have grown since the fit.
     typical_of: int = 12
     far_above: float = 3.0
@@ -50,12 +51,12 @@ class Monitor:
         return np.fromiter(sums, float)[np.r_[0, np.cumsum(monitored)][known]] >= self.alarm
 
     def worst_lately(self, labs: Labs, known: Integers) -> Floats:
-        return np.nan_to_num(_latest(_live_errors(labs), known, self.misses)).max(axis=1)
+        errors = np.where(np.isnan(labs.prediction), np.nan, labs.error)
+        return np.nan_to_num(_latest(errors, known, self.misses)).max(axis=1)
 
     def growth(self, labs: Labs, known: Integers) -> Floats:
-        """The typical recent error, over the width of the fit's intervals."""
-        latest = np.nan_to_num(_latest(_live_errors(labs), known, self.typical_of))
-        return np.median(latest, axis=1) / max(self.quantile, 1e-9)
+        """The typical recent error, over one that was large for the fit."""
+        return self._typical_error(labs, known) / self.usual_error
 
     def has_lost_track(self, labs: Labs, known: Integers) -> Booleans:
         """Whether errors are far above the fit's, or above them and no better than the mean's.
@@ -66,15 +67,22 @@ class Monitor:
         growth = self.growth(labs, counts)
         lost = growth > self.far_above
         if len(doubtful := np.flatnonzero((growth > 1) & ~lost)):
-            errors = _latest(np.abs(labs.y - labs.prediction), counts[doubtful], self.typical_of)
+            errors = self._typical_error(labs, counts[doubtful])
             values = _latest(labs.y, counts[doubtful], self.mean_of)
             scatter = np.abs(values - np.nanmedian(values, axis=1, keepdims=True))
-            lost[doubtful] = np.nanmedian(errors, axis=1) >= np.nanmedian(scatter, axis=1)
+            lost[doubtful] = errors >= np.nanmedian(scatter, axis=1)
         return lost[place]
 
+    def _typical_error(self, labs: Labs, known: Integers) -> Floats:
+        errors = np.where(np.isnan(labs.error), np.nan, np.abs(labs.y - labs.prediction))
+        return np.median(np.nan_to_num(_latest(errors, known, self.typical_of)), axis=1)
 
-def _live_errors(labs: Labs) -> Floats:
-    return np.where(np.isnan(labs.prediction), np.nan, labs.error)
+
+def usual_error(y: Floats, predicted: Floats) -> float:
+    """Never 0, or the rounding of a constant target would count as growth."""
+    return max(
+        float(np.quantile(np.abs(y - predicted), 0.9)), 1e-6 * float(np.abs(y).max()), 1e-300
+    )
 
 
 def _latest(values: Floats, known: Integers, size: int) -> Floats:

@@ -15,6 +15,7 @@ from pybiooptim.sensor.online.state import Fitted
 
 # A smaller gain than this is within what another split would change.
 _CLEAR_GAIN = 0.02
+_LARGE_GAIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def compare_errors(y: Floats, sides: dict[str, Floats]) -> dict[str, Any]:
     """Each side's error, and the baselines that the sensor does not clearly beat."""
     errors = {name: rmse(y, values) for name, values in sides.items()}
     ratios = {name: _finite(normalized_rmse(y, values)) for name, values in sides.items()}
-    rivals = {name for name in sides if errors["sensor"] >= (1 - _CLEAR_GAIN) * errors[name]}
+    rivals = {name for name, values in sides.items() if not _beats(y, sides["sensor"], values)}
     # The scored values' own mean is not known in time, but a sensor that loses to it is no use.
     rivals |= {"mean"} if (ratios["sensor"] or 0) >= 1 else set()
     return {
@@ -99,6 +100,13 @@ def compare_errors(y: Floats, sides: dict[str, Floats]) -> dict[str, Any]:
         "normalized_rmse": ratios,
         "no_better_than": sorted(rivals - {"sensor"}),
     }
+
+
+def _beats(y: Floats, sensor: Floats, rival: Floats) -> bool:
+    """A small gain must also stand out from its own scatter, row by row."""
+    gains, ours, theirs = (rival - y) ** 2 - (sensor - y) ** 2, rmse(y, sensor), rmse(y, rival)
+    is_steady = gains.mean() > 1.645 * gains.std() / np.sqrt(len(y))
+    return bool(ours < (1 - (_CLEAR_GAIN if is_steady else _LARGE_GAIN)) * theirs)
 
 
 def share_covered(y: Floats, value: Floats, width: Floats) -> float | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.clock import Clock
-from pybiooptim.sensor.data.records import Examples, Keyed, Labs, Readings
+from pybiooptim.sensor.data.records import Examples, Keyed, Labs, Readings, locate
 from pybiooptim.sensor.evaluation.baselines import mean_and_linear
 from pybiooptim.sensor.evaluation.folds import Fold, Scheme
 from pybiooptim.sensor.models.model import Model, Prediction
@@ -101,23 +101,26 @@ def _test(
         model = replace(model, ensemble=model.ensemble.weighted(weights))
     if kind.timed:
         labs = replace(labs, frozen=model.frozen(labs.features))
-    aided, (mean, linear) = _replay(model, fitted, labs, test)
+    aided, (mean, linear) = _replay(model, fitted, labs, test, kind.timed)
     unaided = aided
     if kind.starts_afresh:
-        unaided = _replay(model, fitted, labs.take(labs.arrival == 0), test)[0]
+        unaided = _replay(model, fitted, labs.take(labs.arrival == 0), test, kind.timed)[0]
     last = clock.last_due(labs, test)
     last_lab, parts = np.where(last >= 0, labs.y[last], mean), np.full(len(test), part)
     return HeldOut(*test.identity, test.y, places, parts, aided, unaided, last_lab, mean, linear)
 
 
-def _replay(model: Model, fitted: FoldModel, labs: Labs, test: Examples) -> tuple[Floats, Floats]:
+def _replay(
+    model: Model, fitted: FoldModel, labs: Labs, test: Examples, timed: bool
+) -> tuple[Floats, Floats]:
     sensor, baselines = np.empty((len(test), 3)), np.empty((2, len(test)))
     live, inputs = np.zeros(len(test), dtype=bool), len(model.feature_map.low)
     for view in fitted.clock.views(labs, test, test, live):
         rows, open_labs = test.take(view.rows), labs.take(view.labs)
         predicted = model.predict(open_labs, 0, rows, view.known, live[view.rows])
         sensor[view.rows] = np.column_stack(list(vars(predicted).values()))
-        is_later = open_labs.arrival > 0
+        # Without time, no lab value falls due while the rows are scored.
+        is_later = (locate(np.sort(fitted.trained.keys), open_labs.keys) < 0) & timed
         known = np.r_[0, np.cumsum(is_later)][view.known]
         baselines[:, view.rows] = mean_and_linear(
             fitted.trained, open_labs.take(is_later), known, rows, inputs

@@ -8,6 +8,7 @@ from typing import ClassVar
 from pybiooptim._types import Booleans, Floats
 from pybiooptim.sensor.data.clock import Clock
 from pybiooptim.sensor.data.records import Examples, Labs, Readings
+from pybiooptim.sensor.evaluation.cycle import Cycle
 from pybiooptim.sensor.evaluation.folds import Scheme
 from pybiooptim.sensor.models.model import Model
 from pybiooptim.sensor.models.training import Trainer
@@ -36,6 +37,10 @@ class Kind(ABC):
         self, fitted: Fitted, rows: Readings, labs: Labs, batches: dict[str, int], seed: int
     ) -> Memory:
         """What the sensor remembers of the fitted `rows`, whose lab values are `labs`."""
+
+    def find_cycle(self, fitted: Fitted, memory: Memory) -> Cycle | None:
+        """A cycle of the plant that the lab samples at one point only."""
+        return None
 
     @abstractmethod
     def admit(self, fitted: Fitted, memory: Memory, rows: Readings, lasting: bool) -> None:

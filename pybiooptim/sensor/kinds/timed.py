@@ -25,6 +25,7 @@ from pybiooptim.sensor.data.records import (
 )
 from pybiooptim.sensor.data.screening import GOOD, IMPLAUSIBLE, MISSING, STUCK, States
 from pybiooptim.sensor.evaluation import folds
+from pybiooptim.sensor.evaluation.cycle import Cycle, fit_cycle
 from pybiooptim.sensor.kinds.base import Kind
 from pybiooptim.sensor.models.model import WINDOW, Model
 from pybiooptim.sensor.models.training import BatchTrainer, StreamTrainer
@@ -124,6 +125,14 @@ class Stream(_Timed):
 
     def split(self, rows: Readings, clock: Clock, seed: int, dates: Floats | None) -> folds.Scheme:
         return folds.later_rows(rows, rows.time)
+
+    def find_cycle(self, fitted: Fitted, memory: Memory) -> Cycle | None:
+        stored, labs = memory.rows, memory.labs
+        # Every lab row, and enough of the others.
+        thinned = np.random.default_rng(0).random(len(stored)) < 2000 / len(stored)
+        rows = _examples(fitted, stored, np.flatnonzero(stored.sampled | thinned))[0]
+        known = np.searchsorted(np.sort(fitted.clock.due(labs)), rows.time, side="right")
+        return fit_cycle(fitted.model.feature_map, labs, rows.take(known >= 5), known[known >= 5])
 
 
 @dataclass(frozen=True)

@@ -124,6 +124,8 @@ def _estimate(fitted: Fitted, memory: Memory, query: Query) -> _Estimates:
         found.lost[index] = monitor.has_lost_track(labs, known) & live
         quantile = fitted.promised_quantiles(labs, known)
         found.quantile[index] = np.where(live, quantile, monitor.quantile)
+        if fitted.cycle is not None:
+            found.quantile[index] *= fitted.cycle.widening(labs, rows, known)
         _compare(fitted, memory, found, index[live], query, labs, known[live])
     # A fitted row is compared with all the fitted lab rows, since the fit saw them together.
     if len(index := np.flatnonzero(in_fit & ~found.too_old)):

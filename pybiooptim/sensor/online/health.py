@@ -13,6 +13,7 @@ from pybiooptim.sensor.online.answers import LOST, MISSES, answer
 from pybiooptim.sensor.online.state import Fitted, Memory
 
 _RECENT_LABS, _RECENT_ROWS = 30, 30
+_GROWN = 1.5
 _ADVICE = (
     "Check the probes and the latest lab values. Correct or forget a wrong value; if the plant or "
     "a probe has changed for good, fit again."
@@ -67,7 +68,8 @@ def assess(fitted: Fitted, memory: Memory, scores: dict[str, Any]) -> Health:
     labs, everything = memory.labs, np.array([len(memory.labs)])
     reasons = [MISSES] * bool(fitted.monitor.missing(labs, everything)[0])
     # Wider intervals may hold again, but then the fit's score no longer does.
-    reasons += [LOST] * bool(fitted.monitor.growth(labs, everything)[0] > 1)
+    has_grown = fitted.monitor.growth(labs, everything) > _GROWN
+    reasons += [LOST] * bool((has_grown | fitted.monitor.has_lost_track(labs, everything))[0])
     as_of, of_readings = _newest_rows(fitted, memory)
     places = np.flatnonzero(~np.isnan(labs.prediction) & ~fitted.clock.fitted(labs))[-_RECENT_LABS:]
     recent, errors, bias = labs.take(places), {}, None

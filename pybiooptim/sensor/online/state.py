@@ -11,6 +11,7 @@ from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.clock import Clock
 from pybiooptim.sensor.data.layout import Layout
 from pybiooptim.sensor.data.records import Examples, Keyed, Labs, Readings
+from pybiooptim.sensor.evaluation.cycle import Cycle
 from pybiooptim.sensor.evaluation.familiarity import Familiarity
 from pybiooptim.sensor.evaluation.intervals import Spread
 from pybiooptim.sensor.evaluation.monitoring import Monitor
@@ -60,6 +61,7 @@ class Fitted:
     stale_after: float
     labs_fitted: int
     rows_kept: int
+    cycle: Cycle | None = None
     digests_kept: int = 20_000
     batch_names_kept: int = 10_000
     material_fill: float = 0.5  # as a share of the squared spread
@@ -75,9 +77,9 @@ class Fitted:
         """Each row's value, and the spread that is expected of it if no reading is filled in."""
         predicted = self.model.predict(labs, memory.dropped, rows, known, fitted)
         spread = self.spread.apply(predicted)
-        if self.spread.unaided > 1:
+        if self.kind.starts_afresh:
             aided = self.lab_age(labs, rows) <= self.stale_after
-            spread = np.where(aided, spread, self.spread.unaided * spread)
+            spread = np.where(aided, spread, self.spread.without_labs(spread))
         return predicted.value, spread
 
     def is_material(self, fill_variance: Floats, spread: Floats) -> Booleans:

@@ -24,12 +24,13 @@ _ADDED: dict[str, dict[str, Any]] = {
     "process": {"batch_distance": 1e12, "bias_variance": 4.0, "outlier_limit": 3.5},
     "update": {"rows_repeated": 0},
 }
-_SENSOR_CONSTANTS = {
-    "columns.lookalikes": [], "inputs.fewest_repeats": 3,
+_SENSOR_CONSTANTS: dict[str, Any] = {
+    "columns.lookalikes": [], "intervals.cycle": None, "intervals.least_unaided": 0.0,
+    "inputs.fewest_repeats": 3,
     "features.half_lives_kept": 30, "features.usual_fill": 0.0, "features.material_fill": 0.5,
     "features.batch_start": np.inf, "model.range_memory": 100, "intervals.misses": 3,
     "status.familiar_margin": 0.25, "status.failing_share": 0.65, "status.miss_size_weight": 1.5,
-    "status.alarm": 4.5, "status.alarm_ceiling": 5.5, "status.typical_of": 12,
+    "status.alarm": 4.5, "status.alarm_ceiling": 5.2, "status.typical_of": 12,
     "status.far_above": 3.0, "status.mean_of": 50, "status.monitored_in_fit": 5,
     "limits.lab_values": 1200, "limits.stride": 200,
     "limits.digests": 20_000, "limits.batch_names": 10_000,
@@ -149,4 +150,6 @@ def _held_out(validation: dict[str, Any], scheme: str, timed: bool) -> dict[str,
         "half_width": validation["widths"], "unaided_half_width": unknown,
         "last_lab": held["naive"], "mean": unknown if timed else held["naive"],
     }  # fmt: skip
-    return {f"held_out.{name}": value for name, value in fields.items()}
+    errors = np.abs(held["y"] - held["x"][:, 0])
+    usual = max(float(np.quantile(errors, 0.9)), 1e-6 * float(np.abs(held["y"]).max()), 1e-300)
+    return {"status.usual_error": usual} | {f"held_out.{k}": value for k, value in fields.items()}
