@@ -77,7 +77,7 @@ def test_unordered_tasks(data_dir, show):
         results[name] = truth, out_of_fold_sensor(table, task), unordered_peers(table, task)
     errors = tabulate(results, show)
 
-    timed = out_of_fold_sensor(*tasks["ferm_yeast"], time="time_h")
+    timed = out_of_fold_sensor(*tasks["ferm_yeast"], time="time_h", lab_delay=0)
     timed_error = error(results["ferm_yeast"][0], timed.prediction)
     truth, answer, _ = results["jar_tests_edwards"]
     rich = (tasks["jar_tests_edwards"][0]["raw_toc"] > 10).to_numpy()

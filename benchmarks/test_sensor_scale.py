@@ -48,7 +48,7 @@ def test_fit_against_a_gaussian_process(race, inputs, time):
 
     outcome = race(
         f"sensor fit, 1,000 lab values, {inputs} inputs, {'timed' if time else 'unordered'}",
-        lambda: pbo.SoftSensor("y", names, time=time, verbose=False).fit(past),
+        lambda: pbo.SoftSensor("y", names, time=time, lab_delay=0, verbose=False).fit(past),
         {"scikit-learn GP": process},
         floor=1,
         warm_up=False,
@@ -60,7 +60,7 @@ def test_fit_against_a_gaussian_process(race, inputs, time):
 
 def test_one_row_updates(benchmark):
     table, names, _ = plant(10_000, 10, lab_every=5)
-    sensor = pbo.SoftSensor("y", names, time="date", verbose=False).fit(table[:5000])
+    sensor = pbo.SoftSensor("y", names, time="date", lab_delay=0, verbose=False).fit(table[:5000])
     rows = (table[row : row + 1] for row in range(5000, 10_000))
     benchmark.pedantic(lambda: sensor.update(next(rows)), rounds=500)
     assert sensor.last_update_.rows_new == 1

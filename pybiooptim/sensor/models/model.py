@@ -1,7 +1,7 @@
 """Everything that a fit freezes about the prediction itself."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -64,6 +64,7 @@ class Model:
     ensemble: Ensemble | None
     correction: GaussianProcess | None
     floor: float
+    usual_fill: float = 0.0  # filled readings added less than this to nearly all fitted rows
     window: Window = WINDOW
     # A floor or a logarithm is given up while two of this many lab values lie beyond it.
     range_memory: int = 100
@@ -72,6 +73,10 @@ class Model:
         if self.ensemble is None or not len(features):
             return np.zeros(len(features))
         return self.ensemble.predict(features)[0]
+
+    def weighed(self, labs: Labs) -> Labs:
+        """The tuned noise allows for the usual gaps, so only what exceeds those is added."""
+        return replace(labs, fill_variance=np.maximum(labs.fill_variance - self.usual_fill, 0))
 
     def floors(self, labs: Labs, known: Integers) -> Floats:
         """The least that each row's prediction and interval can be."""
@@ -85,7 +90,7 @@ class Model:
         out = np.zeros((3, len(rows)))
         by_process = (fitted | (self.ensemble is None)) & bool(self.processes)
         for index, window in self.window.split(known, forgotten):
-            in_use = labs.take(window)
+            in_use = self.weighed(labs.take(window))
             for part, method in ((by_process, self._by_processes), (~by_process, self._corrected)):
                 chosen = index[part[index]]
                 if len(chosen):

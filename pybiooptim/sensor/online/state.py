@@ -57,7 +57,6 @@ class Fitted:
     spread: Spread
     monitor: Monitor
     fill_weights: Floats  # the squared error that not knowing each feature adds to a prediction
-    usual_fill: float  # nearly all fitted rows had less than this added
     stale_after: float
     labs_fitted: int
     rows_kept: int
@@ -84,7 +83,7 @@ class Fitted:
 
     def is_material(self, fill_variance: Floats, spread: Floats) -> Booleans:
         """Whether filled readings make a row less certain than those that were validated."""
-        return fill_variance > np.maximum(self.usual_fill, self.material_fill * spread**2)
+        return fill_variance > np.maximum(self.model.usual_fill, self.material_fill * spread**2)
 
     def lab_age(self, labs: Labs, rows: Keyed) -> Floats:
         """The time since the newest usable sample of each row's batch was taken, or NaN."""

@@ -40,7 +40,7 @@ def formula(fitted: Fitted, memory: Memory, x: Floats, run: Run) -> tuple[Floats
     deviation, known = np.full_like(value, 1.0), np.array([len(labs)])
     if model.correction is not None:
         in_use = labs.take(next(model.window.split(known, memory.dropped))[1])
-        shift, deviation = model.correction.formula(in_use.residuals, features, run)
+        shift, deviation = model.correction.formula(model.weighed(in_use).residuals, features, run)
         value = value + shift
     floor = model.floors(labs, known)[0]
     predicted = Prediction(np.maximum(value, floor), deviation, disagreement)

@@ -61,8 +61,10 @@ def complete(model: Any) -> None:
     screen = replace(new.screen, typical=old.screen.typical, hold=hold)
     predictor = replace(fitted.model, feature_map=replace(old, screen=screen, start=new.start))
     weights = fill_weights(predictor, memory.labs, np.sqrt(weights))
-    usual = usual_fill(predictor.feature_map, weights, memory.rows)
-    model.fitted_ = replace(fitted, model=predictor, fill_weights=weights, usual_fill=usual)
+    predictor = replace(
+        predictor, usual_fill=usual_fill(predictor.feature_map, weights, memory.rows)
+    )
+    model.fitted_ = replace(fitted, model=predictor, fill_weights=weights)
 
 
 def _sensor(old: dict[str, Any]) -> dict[str, Any]:
