@@ -23,7 +23,8 @@ def test_jar_tests_are_fitted_and_predicted(data_dir, tmp_path):
 def test_one_command_builds_a_biomass_sensor_from_five_runs(data_dir, tmp_path):
     runs, model = data_dir / "exports" / "yeast", tmp_path / "yeast.pbo"
     files = [*sorted(runs.glob("F*/online.CSV")), "--lab", *sorted(runs.glob("F*/offline.csv"))]
-    line = "fit --time PDatTime --lab-delay 0 --lab-time ts --target cX --inputs Age,BASET,SUBST_A,pO2,STIRR,pH"
+    line = "fit --time PDatTime --lab-time ts --lab-delay 0 --target cX"
+    line += " --inputs Age,BASET,SUBST_A,pO2,STIRR,pH"
     print(run(line, *files, "--out", model, "--report", tmp_path / "yeast.html").out)
     sensor = pbo.load(model)
     assert (sensor.scores_["validation"], sensor.scores_["no_better_than"]) == ("batch", [])

@@ -105,7 +105,7 @@ def test_a_file_from_either_back_end_loads_on_the_other(tmp_path, backend):
 def test_a_stored_constant_outlives_a_change_of_the_default(tmp_path):
     sensor, table = fitted("timed-sensor")
     tree = Writer().write(sensor, "sensor")["object"][1]
-    assert (tree["fitted.limits.lab_values"], tree["fitted.status.alarm"]) == (1200, 4.5)
+    assert (tree["fitted.limits.lab_values"], tree["fitted.status.alarm"]) == (1200, 6.0)
     model = sensor.fitted_.model
     stiff = [replace(process, bias_variance=1e-6) for process in model.processes]
     other = copy.copy(sensor)

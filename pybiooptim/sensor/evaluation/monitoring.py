@@ -22,8 +22,8 @@ class Monitor:
     # A CUSUM weighs "the intervals hold their share" against "they hold this much of that".
     failing: float = 0.65
     size_weight: float = 1.5  # a miss counts this much more for each factor of e that it is out
-    alarm: float = 4.5
-    ceiling: float = 5.2  # so that two hits end an alarm, however long it has lasted
+    alarm: float = 6.0
+    ceiling: float = 6.7  # so that two hits end an alarm, however long it has lasted
     # The median of this many errors shows whether they have grown since the fit.
     typical_of: int = 12
     far_above: float = 3.0

@@ -29,12 +29,12 @@ class Follower:
     smooth: LSSVMRegressor
     blanks: tuple[InputScale, Any] | None
     fade: float  # the setting over which the blanks' say falls to 1/e
-    # Squared errors over the follower's variance: for a new case, and within a known one.
-    doubt: float
-    doubt_within: float
+    # Its mean squared error for a new case, and for one that was measured at another setting.
+    variance: float
+    variance_within: float
 
     def follow(self, query: Query, grid: Floats) -> tuple[Floats, Floats]:
-        """The follower's value and its doubt, for each row at each of its settings in `grid`."""
+        """The follower's value and likely error, for each row at each of its settings in `grid`."""
         own = query.features[:, self.causes]
         causes = np.repeat(own, grid.shape[1], axis=0)
         causes[:, 0] = grid.ravel()
@@ -45,8 +45,8 @@ class Follower:
         if self.blanks is not None:
             np.divide(grid, own[:, :1], out=kept, where=grid < own[:, :1])
         kept *= read
-        doubt = kept * self.doubt_within + (1 - kept) * self.doubt
-        return self._predict(causes) + (kept * offset).ravel(), doubt.ravel()
+        error = np.sqrt(kept * self.variance_within + (1 - kept) * self.variance)
+        return self._predict(causes) + (kept * offset).ravel(), error.ravel()
 
     def _predict(self, causes: Floats) -> Floats:
         value = self.smooth.predict(self.scale.apply(causes))
@@ -72,8 +72,8 @@ def fit_follower(labs: Labs, inputs: int, moved: list[int], source: int) -> Foll
         line.coef_, line.intercept_ = line.coef_ * spread, line.intercept_ * spread
         blanks, fade = (plain, line), float(np.quantile(x[~is_blank, 0], 0.25))
     batch = np.unique(labs.batch, return_inverse=True)[1]
-    errors = smooth.leave_out_residuals(batch if batch.any() else None) / (y.std() or 1.0)
+    errors = smooth.leave_out_residuals(batch if batch.any() else None)
     # Without batches, nothing shows how much of a row's difference would last.
     within = errors - (np.bincount(batch, errors) / np.bincount(batch))[batch]
-    doubts = np.mean(errors**2), np.mean(within**2) * batch.any()
-    return Follower(source, causes, scale, smooth, blanks, fade, *map(float, doubts))
+    variances = np.mean(errors**2), np.mean(within**2) * batch.any()
+    return Follower(source, causes, scale, smooth, blanks, fade, *map(float, variances))

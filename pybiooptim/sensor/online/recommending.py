@@ -146,18 +146,22 @@ class Recommender:
         fitted, moved = self.fitted, self.request.moved
         trial = query.take(np.repeat(np.arange(len(query)), grid.shape[1]))
         followed = [follower.follow(query, grid) for follower in self.followers]
-        values, doubts = zip((grid.ravel(), np.zeros(grid.size)), *followed, strict=True)
-        # A setting is held, so its lags and averages all come to the same value.
-        for source, value, doubt in zip(moved, values, doubts, strict=True):
-            own = fitted.model.feature_map.sources == source
-            trial.features[:, own], trial.doubt[:, own] = value[:, None], 0.0
-            trial.doubt[:, source] = (
-                doubt * fitted.fill_weights[own].sum() / (fitted.fill_weights[source] or 1)
-            )
+        values = np.column_stack([grid.ravel(), *(value for value, _ in followed)])
+        trial.doubt[:, np.isin(fitted.model.feature_map.sources, moved)] = 0.0
         trial.state[:, moved], trial.unknown[:, moved] = GOOD, False
-        trial = replace(
-            trial,
-            fill_variance=trial.doubt @ fitted.fill_weights,
-            in_sample=trial.in_sample & fitted.kind.timed,
-        )
-        return np.column_stack(values), answer(fitted, self.memory, trial)
+        trial = replace(trial, in_sample=trial.in_sample & fitted.kind.timed)
+        added = trial.doubt @ fitted.fill_weights
+        # A follower's error matters as much as the prediction depends on it just there.
+        center = self._held(trial, values, added).prediction if followed else 0.0
+        for column, (_, error) in enumerate(followed, 1):
+            off = values + np.outer(error, np.arange(len(moved)) == column)
+            added = added + np.nan_to_num(self._held(trial, off, added).prediction - center) ** 2
+        return values, self._held(trial, values, added)
+
+    def _held(self, trial: Query, values: Floats, added: Floats) -> Answer:
+        """A setting is held, so its lags and averages all come to the same value."""
+        features = trial.features.copy()
+        for source, value in zip(self.request.moved, values.T, strict=True):
+            features[:, self.fitted.model.feature_map.sources == source] = value[:, None]
+        trial = replace(trial, features=features, fill_variance=added)
+        return answer(self.fitted, self.memory, trial)

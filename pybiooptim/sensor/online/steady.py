@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pybiooptim._types import Floats, Integers
+from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.records import Readings
 from pybiooptim.sensor.kinds.unordered import steady_query
 from pybiooptim.sensor.models.ensemble import Run
 from pybiooptim.sensor.models.model import Prediction
-from pybiooptim.sensor.online.answers import ROWS_AT_ONCE, Answer, answer
+from pybiooptim.sensor.online.answers import ROWS_AT_ONCE, Answer, Finding, Query, answer
 from pybiooptim.sensor.online.state import Fitted, Memory
 
 
@@ -25,7 +25,25 @@ def steady_answers(fitted: Fitted, memory: Memory, x: Floats) -> Iterator[tuple[
         part = x[start : start + ROWS_AT_ONCE]
         identity = now.take(np.zeros(len(part), dtype=np.int64)).identity
         query = steady_query(fitted, Readings(*identity, part, np.full(len(part), np.nan)))
-        yield start + query.place, answer(fitted, memory, query)
+        said = answer(fitted, memory, query)
+        reason = "the inputs never stayed like this for long"
+        held = Finding("unfamiliar", _never_held(fitted, memory, query), reason)
+        yield start + query.place, replace(said, findings=[*said.findings, held])
+
+
+def _never_held(fitted: Fitted, memory: Memory, query: Query) -> Booleans:
+    """A day without feed is no evidence of a month without: the averages must be familiar too.
+
+    They count by their effect, against the error that was large for the fit.
+    """
+    seen, feature_map = memory.labs.features, fitted.model.feature_map
+    scatter = seen.std(axis=0)[feature_map.sources]
+    beyond = np.abs(query.features - np.clip(query.features, seen.min(axis=0), seen.max(axis=0)))
+    is_average = np.r_[np.zeros(len(feature_map.low)), [life for *_, life in feature_map.lags]] > 0
+    effects = beyond * np.divide(
+        np.sqrt(fitted.fill_weights), scatter, out=0 * scatter, where=scatter > 0
+    )
+    return np.asarray(effects[:, is_average].sum(axis=1) > fitted.monitor.usual_error / 2)
 
 
 def formula(fitted: Fitted, memory: Memory, x: Floats, run: Run) -> tuple[Floats, ...]:
