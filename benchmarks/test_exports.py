@@ -43,7 +43,7 @@ def test_yeast_readings(exports):
     assert table["batch"].unique().tolist() == ["F4", "F5", "F6", "F7", "F8"]
     assert table["PDatTime"].between("2020-11-01", "2020-12-31").all()
     assert table.select_dtypes("number").shape[1] == 44
-    with pytest.raises(ValueError, match="--dayfirst"):
+    with pytest.raises(ValueError, match="dayfirst="):
         read_table(exports / "yeast/F6/online.CSV")
     alone = read_table(exports / "yeast/F6/online.CSV", like=table)
     assert alone.equals(table[table["batch"] == "F6"].reset_index(drop=True))
@@ -104,7 +104,7 @@ def test_variables_in_rows(exports, cleaned):
 
 
 def test_several_sheets_with_stacked_headers(exports):
-    with pytest.raises(ValueError, match="--sheet"):
+    with pytest.raises(ValueError, match="sheet="):
         read_table(exports / "2022-wwt-data.xlsx")
     table = read_table(exports / "2022-wwt-data.xlsx", sheet="汇总")
     assert_array_equal(table["序号"], np.arange(1, 94))
@@ -113,7 +113,7 @@ def test_several_sheets_with_stacked_headers(exports):
 
 
 def test_two_tables_on_one_sheet(exports):
-    with pytest.raises(ValueError, match=r"more than one table.*--header"):
+    with pytest.raises(ValueError, match=r"more than one table.*header="):
         read_table(exports / "jar-tests-h1.xls")
     for header, rows in ((3, 51), (57, 28)):
         table = read_table(exports / "jar-tests-h1.xls", header=header)

@@ -1,16 +1,36 @@
-"""Column names as people type them: matched despite case and spaces."""
+"""Column names as people type them: matched despite case, spaces and underscores."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
+from pybiooptim._options import option
+
 _MOST_LISTED = 12
+_BETWEEN_WORDS = re.compile(r"[\s_]|(?<=[^\W\d])[-.](?=[^\W\d])")
+_TAG_NAME = re.compile(
+    r"(?:tag|analyte|analysis|param|parameter|determinand|characteristic|variable|signal|component"
+    r"|test|item|point|metric|channel|sensor)(?:name|id|code)?|(?:检测)?项目|位号"
+)
+VALUE_NAME = re.compile(
+    r"(?:value|result|resultmeasurevalue|reading|(?:mess)?wert|.*值|.*结果)(?:\(.*\))?"
+)
 
 
 def plain_name(name: Any) -> str:
-    """The name without case, spaces or full-width forms."""
-    return "".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    """The name without case, full-width forms, or the marks between its words."""
+    return _BETWEEN_WORDS.sub("", unicodedata.normalize("NFKC", str(name)).casefold())
+
+
+def long_names(columns: Iterable[Any]) -> list[Any]:
+    """The columns of tags and of values, if the names are those of a table with a row per tag."""
+    known = list(columns)
+    tags, values = (
+        [c for c in known if p.fullmatch(plain_name(c))] for p in (_TAG_NAME, VALUE_NAME)
+    )
+    return [tags[0], values[0]] if tags and values else []
 
 
 def find_column(columns: Iterable[Any], name: Any) -> Any:
@@ -35,6 +55,8 @@ def find_column(columns: Iterable[Any], name: Any) -> Any:
         plain for plain in by_plain if wanted and plain.startswith(wanted)
     ]
     hint = f"Did you mean {by_plain[nearest[0]]!r}?" if nearest else f"There are: {_listed(known)}."
+    if long := long_names(known):
+        hint += f" If it is a name in {long[0]!r}, read the file with {option('long', long)}."
     raise ValueError(f"There is no column {name!r}. {hint}")
 
 

@@ -32,12 +32,15 @@ Figure = Annotated[
 CsvOut = Annotated[Path | None, Option(metavar="FILE", help="Write CSV here instead of printing.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 
-# Each keyword of `read_table`: its type, its placeholder and its help.
+# The keywords of `read_table` that no command has for its own ends. Each has
+# its type, its placeholder and its help.
 _READER: dict[str, tuple[Any, str | None, str]] = {
     "pattern": (str, "GLOB", "Which files to take from folders, such as 'online*'."),
     "sheet": (str, "NAME", "A worksheet's name, or its number from 1."),
     "header": (int, "N", "The line that holds the names, from 1; 0 if there is none."),
     "transpose": (bool, None, "The variables are in rows."),
+    "long": (str, "TAG,VALUE", "With one row per tag: the columns of names and of values."),
+    "step": (str, "SPAN", "With --long, the span to average over, such as 10min."),
     "separator": (str, "CHAR", "Between cells: a character, 'tab' or 'space'."),
     "encoding": (str, "NAME", "Of a text file, such as gbk."),
     "decimal": (str, "CHAR", "The decimal mark, '.' or ','."),
@@ -46,11 +49,14 @@ _READER: dict[str, tuple[Any, str | None, str]] = {
     "year": (int, "N", "The first row's year, for dates that have none."),
     "timezone": (str, "NAME", "The plant's, such as Europe/Berlin."),
     "dates": (str, "A,B,C", "A column of dates stored as numbers, or the parts of one date."),
+    "date_format": (str, "CODES", "For a rare spelling of dates, such as %d%b%Y:%H:%M."),
+    "day_starts": (str, "HH:MM", "When the date changes, in a log that is kept by shift."),
     "text": (str, "A,B", "Columns to keep as text."),
     "missing": (str, "A,B", "More markers of a missing value, such as -9999."),
+    "quality": (str, "COL,GOOD", "A column of qualities, then the codes in it that are good."),
     "below_limit": (str, "RULE", "What <0.05 becomes: half (default), limit, zero or missing."),
 }
-_LISTS = ("dates", "text", "missing")
+_LISTS = ("dates", "text", "missing", "long", "quality")
 _SHARED = ("dayfirst", "yearfirst", "year", "timezone", "missing", "below_limit")
 _JOINED = {
     "lab": "Lab sheets with their own times.",

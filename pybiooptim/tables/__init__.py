@@ -1,7 +1,18 @@
 """Plants' own files in, clean tables out. docs/reading-files.md states the rules."""
 
 from pybiooptim.tables.merging import lab_columns, merge_lab
+from pybiooptim.tables.notes import Advice, Note, Refusal
+from pybiooptim.tables.qualifiers import detection_limits
 from pybiooptim.tables.reader import read_table
 from pybiooptim.tables.writing import write_csv
 
-__all__ = ["lab_columns", "merge_lab", "read_table", "write_csv"]
+__all__ = [
+    "Advice",
+    "Note",
+    "Refusal",
+    "detection_limits",
+    "lab_columns",
+    "merge_lab",
+    "read_table",
+    "write_csv",
+]

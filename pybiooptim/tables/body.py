@@ -2,37 +2,29 @@
 
 import re
 from collections import Counter
-from typing import NoReturn
 
 import numpy as np
 import pyarrow.compute as pc
 
 from pybiooptim.tables import cells
 from pybiooptim.tables.grid import Grid, Row
-from pybiooptim.tables.options import counted, listed, option
+from pybiooptim.tables.notes import Advice, Note, Refusal, counted, listed, refusal
 
 _FOOT_ROWS = 30
+_MOST_HEADERS = 200
+_IN_VALUES = cells.NUMERALS + b" :/T"
 _SUMMARY = (
     r"(?i:(?:grand |sub-?|monthly |daily )?(?:totals?|sum|summe|gesamt|mittelwert|average|avg|mean"
-    r"|median|min|max|minimum|maximum|count|std|stdev|std\.? ?dev)(?:[^a-z].*)?)"
+    r"|median|min|max|minimum|maximum|count|std|stdev|std\.? ?dev|standard dev\w*)(?:[^a-z].*)?)"
     r"|.{0,2}(?:合计|总计|小计|平均|均值|最大|最小|最高|最低).{0,2}"
 )
 
 
-def note_dropped(grid: Grid, rows: list[int], reason: str) -> None:
-    if rows:
-        first = " ".join(filter(None, grid.rows(rows[0], rows[0] + 1)[0]))
-        grid.notes.append(
-            f"Skipped {counted(len(rows), 'row')} {reason} "
-            f"(line {listed(grid.lines[rows].tolist())}; the first starts {first[:30]!r})."
-        )
-
-
-def refuse_several_tables(line: int) -> NoReturn:
-    raise ValueError(
-        f"It holds more than one table: there is data above the names on line {line}. Give the "
-        f"line of the wanted table's names, as in {option('header', int(line))}."
-    )
+def note_dropped(grid: Grid, rows: np.ndarray, reason: str) -> None:
+    if len(rows):
+        first = " ".join(filter(None, grid.row(rows[0])))[:30]
+        where = f"line {listed(grid.lines[rows].tolist())}; the first starts {first!r}"
+        grid.notes.append(Note(reason, f"Skipped {counted(len(rows), 'row')} {reason} ({where})."))
 
 
 def without_repeats(grid: Grid, above: list[Row]) -> Grid:
@@ -45,36 +37,64 @@ def without_repeats(grid: Grid, above: list[Row]) -> Grid:
                 break
             is_same &= cells.mask(pc.equal(column, cell) if cell else column.is_null())
         is_repeat |= is_same
-    note_dropped(grid, np.flatnonzero(is_repeat).tolist(), "repeating the header")
+    # The details above each copy start as the first ones do, but hold values of their own.
+    openings = {opening for row in above if cells.kind_of((opening := _opening(row))[1]) == "word"}
+    for place in np.flatnonzero(is_repeat[1:] & ~is_repeat[:-1]):
+        while place >= 0 and _opening(grid.row(place)) in openings:
+            is_repeat[place], place = True, place - 1
+    note_dropped(grid, np.flatnonzero(is_repeat), "repeating the header")
     return grid.keep(~is_repeat)
 
 
-def first_table(grid: Grid, measured: list[int], is_chosen: bool) -> Grid:
-    """The rows down to the next header, under which the columns may mean something else."""
-    words = np.zeros(len(grid), int)
+def _opening(row: Row) -> tuple[int, str]:
+    return next((place, cell) for place, cell in enumerate(row) if cell)
+
+
+def header_rows(grid: Grid, measured: list[int]) -> list[int]:
+    """The rows that have names where the data has values, and values below them."""
+    words, values = np.zeros((2, len(grid)), np.int8)
     for column in (grid.columns[place] for place in measured[-4:] + measured[:-4][:4]):
-        rows = np.flatnonzero(cells.holds_other(column, cells.NUMERALS + b" :/T"))
+        is_other = cells.holds_other(column, _IN_VALUES)
+        rows = np.flatnonzero(is_other)
         words[rows] += ~cells.is_among(column.take(rows), cells.MARKERS)
-    for place in (np.flatnonzero(words[1:-1] > 1)[:_FOOT_ROWS] + 1).tolist():
+        values += (np.diff(cells.starts(column)) > 1) & ~is_other  # "e" and "T" may be names
+    found: list[int] = []
+    for place in np.flatnonzero((words > 1) & (values == 0))[:_MOST_HEADERS].tolist():
         row = [grid.columns[column][place].as_py() for column in measured]
-        kinds = [cells.kind_of(cell) for cell in row]
-        names = {cell for cell, kind in zip(row, kinds, strict=True) if kind == "word"}
-        is_wide = 3 * kinds.count("word") > len(row)
-        if is_wide and len(names) >= min(3, len(row)) and not set(kinds) & set(cells.VALUES):
-            below = [cell for row in grid.rows(place + 1, place + 5) for cell in row]
-            if sum(cells.kind_of(cell) in cells.VALUES for cell in below) < len(names):
-                continue
-            if not is_chosen:
-                refuse_several_tables(grid.lines[place])
-            while place > 1 and not _has_values(grid.rows(place - 1, place)[0]):
-                place -= 1  # its title
-            note_dropped(grid, list(range(place, len(grid))), "of a further table")
-            return grid.keep(slice(0, place))
-    return grid
+        names = {cell for cell in row if cells.kind_of(cell) == "word"}
+        is_wide = 3 * sum(cell in names for cell in row) > len(row) and len(names) >= min(
+            3, len(row)
+        )
+        if is_wide and not _count_values(row) and place - 1 not in found[-1:]:
+            below = sum(map(_count_values, grid.rows(place + 1, place + 5)))
+            found += [place] * (below >= min(len(names), 3 * len(row) // 4))
+    return found
 
 
-def _has_values(row: Row) -> bool:
-    return any(cells.kind_of(cell) in cells.VALUES for cell in row)
+def table_end(grid: Grid, header: int) -> int:
+    """Where the table above this header ends, which is before the next one's title."""
+    while header > 1 and not _count_values(grid.row(header - 1)):
+        header -= 1
+    return header
+
+
+def several_tables(grid: Grid, headers: list[int]) -> Refusal:
+    ends = [*(table_end(grid, place) for place in headers[1:]), len(grid)]
+    tables = sorted(zip(headers, ends, strict=True), key=lambda table: table[0] - table[1])
+    advice = (
+        Advice(
+            "header",
+            int(grid.lines[start]),
+            f"for {counted(end - start - 1, 'row')} of {listed(filter(None, grid.row(start)), 3)}",
+        )
+        for start, end in tables[:12]
+    )
+    lines = listed(grid.lines[headers].tolist(), 12)
+    return refusal("several tables", f"It holds more than one table, on lines {lines}.", *advice)
+
+
+def _count_values(row: Row) -> int:
+    return sum(cells.kind_of(cell) in cells.VALUES for cell in row)
 
 
 def without_summaries(grid: Grid) -> Grid:
@@ -84,26 +104,26 @@ def without_summaries(grid: Grid) -> Grid:
     kinds = Counter(map(cells.kind_of, cells.sample(labels)))
     is_keyed = sum(kinds[kind] for kind in cells.VALUES) > kinds["word"] / 4
     # Among dates or numbers, "Total" cannot be data wherever it stands.
-    found = cells.matches(labels, _SUMMARY).copy() if is_keyed else np.zeros(len(grid), bool)
+    found = cells.holds_other(labels, _IN_VALUES) if is_keyed else np.zeros(len(grid), bool)
+    found[found] = cells.matches(labels.filter(found), _SUMMARY)
     end = len(grid)
     while end > max(1, len(grid) - _FOOT_ROWS) and (
         found[end - 1] or _is_foot(grid, end - 1, is_keyed)
     ):
         end -= 1
     found[end:] = True
-    note_dropped(grid, np.flatnonzero(found).tolist(), "of totals, statistics or footnotes")
+    note_dropped(grid, np.flatnonzero(found), "of totals, statistics or footnotes")
     return grid.keep(slice(0, end)).keep(~found[:end])
 
 
 def _is_foot(grid: Grid, place: int, is_keyed: bool) -> bool:
-    row = grid.rows(place, place + 1)[0]
-    filled = [cell for cell in row if cell]
-    kinds = [cells.kind_of(cell) for cell in filled]
-    if kinds[0] != "word" or "date" in kinds:
+    row = grid.row(place)
+    column, first = _opening(row)
+    kinds = {cells.kind_of(cell) for cell in row if cell}
+    if cells.kind_of(first) != "word" or "date" in kinds:
         return False
-    if len(row) > 1 and row[0] and set(kinds) == {"word"} and (is_keyed or filled == ["```"]):
+    if len(row) > 1 and row[0] and kinds == {"word"} and (is_keyed or first == "```"):
         return True
     # A label that is used higher up is data, and so is one such as "Max-2".
-    above = grid.columns[row.index(filled[0])][:place]
-    is_data = filled[0][-1].isdigit() or cells.is_among(above, filled[:1]).any()
-    return bool(re.fullmatch(_SUMMARY, filled[0])) and not is_data
+    is_summary = re.fullmatch(_SUMMARY, first) and not first[-1].isdigit()
+    return bool(is_summary) and not cells.is_among(grid.columns[column][:place], [first]).any()

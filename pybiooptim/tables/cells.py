@@ -19,7 +19,6 @@ MARKERS = [
     "None", "<NA>", "\\N", "Bad", "BAD", "bad", "Bad Input", "No Data", "I/O Timeout", "Comm Fail",
     "#DIV/0!", "#N/A", "#NA", "#NV", "#VALUE!", "#WERT!", "#REF!", "#NUM!", "#NAME?", "#NULL!",
     "inf", "-inf", "Inf", "-Inf", "Infinity", "-Infinity", "0000-00-00", "0000-00-00 00:00:00",
-    "ND", "nd", "N.D.", "n.d.", "BDL", "<DL", "<LOD", "<LOQ", "未检出",
 ]
 MONTHS = {
     name: month
@@ -40,9 +39,12 @@ MAGNITUDE = {
     for mark, group in (".,", ",.")
 }
 NUMBER = (
-    r"(?P<bound>[<>≤≥]=?)? ?(?P<sign>[-+(])? ?"
+    r"(?P<bound>(?:ND ?)?\(?[<≤]=?|ND ?\(?|[>≥]=?|[EL])? ?(?P<sign>[-+(])? ?"
     rf"(?P<digits>{MAGNITUDE['.']}|{MAGNITUDE[',']})(?P<after>[-)]| ?%)?"
+    r" ?(?P<flag>[UJBDEHL]{1,2}|ND|\((?:[UJ]{1,2}|ND)\)|\*+)?"
 )
+CODE = r"[EL] ?[0-9]+|[0-9]+[BDEHL]+"  # an error E5 or a run 3B, not a qualified result
+UNDETECTED = r"(?i:n\.?d\.?|nil|b[dq]l|blq|bld|< ?(?:m?dl|lo[dqr]|rl|pql)|no[nt][- ]?detect(?:ed)?|n\.n\.|未检出)"
 CLOCK = (
     r"(?P<early>上午|下午)? ?(?P<hour>[0-9]{1,2})[:.时](?P<minute>[0-9]{1,2})分?"
     r"(?:[:.]?(?P<second>[0-9]{2}(?:[.,][0-9]+)?)秒?)? ?(?P<half>[AaPp]\.?[Mm]\.?)?"
@@ -53,12 +55,14 @@ DATE = (
     r"(?:D-|(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"(?P<first>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH})(?P<mark>[-/.年]|\.? )"
     rf"(?P<middle>[0-9]{{1,2}}|{_MONTH})(?:[-/.月]|[.,]? )(?P<last>[0-9]{{4}}|[0-9]{{1,2}})日?"
-    rf"(?:(?:T|_|,? *){CLOCK} ?(?P<zone>Z|UTC|GMT|[-+][0-9]{{2}}(?::?[0-9]{{2}})?)?)?"
+    rf"(?:(?:[-T_:]|,? *){CLOCK} ?"
+    r"(?P<named>Z|UTC|GMT|[A-Z]{1,4}[TZ])? ?(?P<zone>[-+][0-9]{1,2}(?::?[0-9]{2})?)?)?"
 )
 YEARLESS = rf"(?:[0-9]{{1,2}}月[0-9]{{1,2}}日|[0-9]{{1,2}}[- ]{_MONTH})"
 
 _NUMBER, _DATE, _CLOCK, _YEARLESS = map(re.compile, (NUMBER, DATE, CLOCK, YEARLESS))
-_ELAPSED = re.compile(ELAPSED)
+_ELAPSED, _CODE, _UNDETECTED = map(re.compile, (ELAPSED, CODE, UNDETECTED))
+_DIGITS_ALIKE = bytes.maketrans(b"23456789", b"1" * 8)
 _MARKERS = frozenset(MARKERS)
 NUMERALS = b"0123456789+-eE.,"
 VALUES = ("number", "date", "clock", "yearless")
@@ -69,15 +73,19 @@ def normal(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-").lstrip("'")
 
 
-@lru_cache(maxsize=4096)
 def kind_of(cell: str | None) -> str:
     """One of VALUES, or "empty", "marker" or "word"."""
     if not cell:
         return "empty"
-    if cell in _MARKERS:
+    return "marker" if cell in _MARKERS else _kind_of_shape(cell.encode().translate(_DIGITS_ALIKE))
+
+
+@lru_cache(maxsize=4096)
+def _kind_of_shape(shape: bytes) -> str:
+    cell = normal(shape.decode())
+    if _UNDETECTED.fullmatch(cell):
         return "marker"
-    cell = normal(cell)
-    if _NUMBER.fullmatch(cell):
+    if _NUMBER.fullmatch(cell) and not _CODE.fullmatch(cell):
         return "number"
     if date := _DATE.fullmatch(cell):
         is_numeric = date["first"].isdigit() and date["middle"].isdigit()
@@ -91,10 +99,25 @@ def kind_of(cell: str | None) -> str:
 
 def spread(column: pa.Array, size: int = 200) -> pa.Array:
     """Filled cells from all along the column."""
-    filled = np.flatnonzero(mask(column.is_valid()))
-    if len(filled) > size:
-        filled = filled[np.linspace(0, len(filled) - 1, size).astype(int)]
-    return column.take(filled)
+    filled = column.drop_null() if column.null_count else column
+    return (
+        filled.take(np.linspace(0, len(filled) - 1, size).astype(int))
+        if len(filled) > size
+        else filled
+    )
+
+
+def count_shapes(column: pa.Array) -> dict[str, int]:
+    """The filled cells, counted with all digits but 0 alike: there are few such shapes."""
+    shapes = with_characters(column, characters(column).translate(_DIGITS_ALIKE))
+    texts, counts = shapes.value_counts().flatten()
+    return {s: n for s, n in zip(texts.to_pylist(), counts.to_pylist(), strict=True) if s}
+
+
+def are_plain(column: pa.Array) -> bool:
+    """Whether there are cells, and all of them are numbers such as -12.5."""
+    shapes = count_shapes(column)
+    return bool(shapes) and all(re.fullmatch(r"-?[01]+(\.[01]+)?", shape) for shape in shapes)
 
 
 def sample(column: pa.Array, size: int = 200) -> list[str]:
@@ -102,7 +125,7 @@ def sample(column: pa.Array, size: int = 200) -> list[str]:
 
 
 def mask(flags: pa.Array) -> np.ndarray:
-    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+    return (flags.fill_null(False) if flags.null_count else flags).to_numpy(zero_copy_only=False)
 
 
 def matches(column: pa.Array, pattern: str) -> np.ndarray:

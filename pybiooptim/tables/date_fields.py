@@ -49,7 +49,9 @@ class Shape:
         """Seconds ahead of UTC; NaN if no zone is written."""
         zone = self.parts["zone"]
         if not zone:
-            return np.full(len(self.rows), np.nan)
+            return np.full(
+                len(self.rows), 0 if self.parts["named"] in ("Z", "UTC", "GMT") else np.nan
+            )
         hours, minutes = np.divmod(self.number("zone"), 100 if len(zone) > 3 else 1)
         return (3600 * hours + 60 * minutes) * (-1 if zone[0] == "-" else 1)
 

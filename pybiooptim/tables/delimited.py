@@ -16,20 +16,27 @@ import pyarrow.csv
 
 from pybiooptim.tables import cells
 from pybiooptim.tables.grid import Grid, columns_of, make_grid
-from pybiooptim.tables.options import Options, option
+from pybiooptim.tables.notes import Advice, Note, refusal
+from pybiooptim.tables.options import Options
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16"]
 _ALIGNED = "  "  # columns set apart by several spaces, so that a cell may hold single ones
 _SEPARATORS = ["\t", ";", "|", ",", " ", _ALIGNED]
 _SAMPLE_BYTES = 256 * 1024
 _SAMPLE_ROWS = 100
+_COMMENTS = re.compile(rb"(?:#(?![,;\t\d]).*\n)*")
+_ENCODING = Advice("encoding", ..., "for another, such as cp1251")
 
 
 def read_delimited(data: bytes, options: Options) -> Grid:
     data, encoding = _as_utf8(data, options)
-    head = data[:_SAMPLE_BYTES].decode(errors="ignore")
+    comments = _COMMENTS.match(data)[0]  # type: ignore[index]
+    head = (data[len(comments) : len(comments) + _SAMPLE_BYTES] or data).decode(errors="ignore")
+    if (lines := comments.splitlines(keepends=True)[:-2]) and options.header is None:
+        data = b"\n" * len(lines) + data[sum(map(len, lines)) :]  # the last two may hold the names
     declared = re.match(r'"?sep=([^"\r\n])"?\s', head)
-    separator = options.separator or (declared[1] if declared else _choose_separator(head))
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(options.separator, options.separator)
+    separator = separator or (declared[1] if declared else _choose_separator(head))
     try:
         # Arrow takes neither a run of spaces as one separator nor a quote after a space.
         if separator[0] == " " or f'{separator} "' in head:
@@ -42,16 +49,13 @@ def read_delimited(data: bytes, options: Options) -> Grid:
                 data, separator, max(widths, key=widths.__getitem__, default=1)
             )
     except (csv.Error, pa.ArrowInvalid) as error:
-        raise ValueError(
-            f"It cannot be split into cells; is a quote left open? ({error})"
-        ) from None
+        raise refusal("quote", f"It cannot be split; is a quote left open? ({error})") from None
     how = {"separator": separator, "encoding": options.encoding or options.like.get("encoding")}
     grid = make_grid(columns, how=how, fields=fields)
     if not (data.isascii() or options.encoding or encoding.lower().startswith("utf")):
-        grid.notes.append(
-            f"Read the text as {encoding}. If names look wrong, give another encoding, "
-            f"as in {option('encoding', 'cp1251')}."
-        )
+        grid.notes.append(Note("encoding", f"Read the text as {encoding}.", _ENCODING))
+    if lines and options.header is None:
+        grid.notes.append(Note("comments", f"Skipped the comments down to line {len(lines)}."))
     return grid.keep(slice(1, None)) if declared else grid
 
 
@@ -63,13 +67,13 @@ def _as_utf8(data: bytes, options: Options) -> tuple[bytes, str]:
     encoding = options.encoding or (
         chardet.detect(telling, include_encodings=[*_UNICODE, *legacy])["encoding"] or "utf-8"
     )
+    if encoding == "utf-8" and data.isascii():
+        return data, encoding
     try:
         return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8), encoding
     except (UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"It is not a workbook, a Parquet file or text in {encoding} ({error}). If it is text, "
-            f"name its encoding, as in {option('encoding', 'cp1251')}."
-        ) from None
+        text = f"It is not a workbook, a Parquet file or text in {encoding} ({error})."
+        raise refusal("encoding", text, _ENCODING) from None
 
 
 def _split(text: str, separator: str) -> Iterator[list[str]]:
@@ -143,8 +147,10 @@ def _parse(data: bytes, separator: str, width: int) -> tuple[list[pa.Array], np.
             check_utf8=False,
         ),
     )
-    columns = [column.combine_chunks() for column in table.columns]
-    fields = np.full(len(table) + len(uneven), width)
+    fields, columns = np.full(len(table) + len(uneven), width, np.int32), table.columns
+    del table  # so that each column's chunks are freed as it is combined
+    for place in range(width):
+        columns[place] = columns[place].combine_chunks()
     if uneven:
         rows = [next(_split(text + "\n", separator)) for text in uneven.values()]
         fields[list(uneven)] = [len(row) for row in rows]
@@ -156,7 +162,7 @@ def _parse(data: bytes, separator: str, width: int) -> tuple[list[pa.Array], np.
 def _check_quotes(last_cell: list[Any], line: int) -> None:
     """A quote left open takes in the rest of the file as the last cell, line ends and all."""
     if any(cell and cell.endswith(("\n", "\r")) for cell in last_cell):
-        raise ValueError(f"A quote opened on line {line} is never closed.")
+        raise refusal("quote", f"A quote opened on line {line} is never closed.")
 
 
 def _interleave(even: list[pa.Array], uneven: list[pa.Array], places: list[int]) -> list[pa.Array]:

@@ -1,4 +1,4 @@
-"""A file's cells as text, whatever its format, with the line that each row came from."""
+"""A file's cells, whatever its format, with the line that each row came from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -6,10 +6,12 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pybiooptim.tables import cells
+from pybiooptim.tables.notes import Note
 
 Row = list[str | None]
 
@@ -21,9 +23,11 @@ class Grid:
     columns: list[pa.Array]
     lines: np.ndarray
     how: dict[str, Any] = field(default_factory=dict)  # what to remember for the next file
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     fields: np.ndarray | None = None  # how many each line had, where lines can differ
     names: list[str] = field(default_factory=list)  # empty until the header is found
+    values: np.ndarray | None = None  # a workbook's cells as they are stored, by row and column
+    typed: dict[str, pd.Series] = field(default_factory=dict)  # stored cells, once they have names
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -31,6 +35,9 @@ class Grid:
     def rows(self, start: int, stop: int) -> list[Row]:
         parts = (column[start:stop].to_pylist() for column in self.columns)
         return [list(row) for row in zip(*parts, strict=True)]
+
+    def row(self, place: int) -> Row:
+        return [column[place].as_py() for column in self.columns]
 
     def keep(self, rows: slice | np.ndarray) -> "Grid":
         """The rows of a slice, or those where a mask is true."""
@@ -40,12 +47,14 @@ class Grid:
             return self
         else:
             columns = [column.filter(rows) for column in self.columns]
-        fields = None if self.fields is None else self.fields[rows]
-        return replace(self, columns=columns, lines=self.lines[rows], fields=fields)
+        fields, values = (None if own is None else own[rows] for own in (self.fields, self.values))
+        return replace(self, columns=columns, lines=self.lines[rows], fields=fields, values=values)
 
     def without_empty_rows(self) -> "Grid":
         filled = np.zeros(len(self), bool)
         for column in self.columns:
+            if not column.null_count:
+                return self
             filled |= cells.mask(column.is_valid())
         return self.keep(filled)
 
@@ -56,11 +65,16 @@ def columns_of(rows: Sequence[Sequence[str | None]]) -> list[pa.Array]:
 
 def make_grid(columns: list[pa.Array], **details: Any) -> Grid:
     lines = np.arange(1, len(columns[0]) + 1 if columns else 1)
-    return Grid([_trimmed(column) for column in columns], lines, **details)
+    return Grid([trimmed(column) for column in columns], lines, **details)
 
 
-def _trimmed(column: pa.Array) -> pa.Array:
+def trimmed(column: pa.Array) -> pa.Array:
     text = np.frombuffer(cells.characters(column), np.int8)
     if len(text) and text.min() <= ord(" "):  # bytes outside ASCII are negative here
         column = pc.utf8_trim(column, " \t\r\n\0\x1a\xa0\u3000\u200b\ufeff")
-    return cells.blank(column, cells.mask(pc.equal(pc.binary_length(column), 0)))
+    lengths = np.diff(cells.starts(column))
+    return (
+        column
+        if np.count_nonzero(lengths) + column.null_count == len(column)
+        else cells.blank(column, lengths == 0)
+    )

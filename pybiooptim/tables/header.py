@@ -34,6 +34,10 @@ class Head:
         self.kinds = [[kind_of(cell) for cell in row] for row in rows]
         by_column = list(zip(*self.kinds, strict=True))
         self.measured = [place for place, kinds in enumerate(by_column) if _holds_values(kinds)]
+        for place in self.measured:  # such as a batch's start, written above its ages
+            if 0 < 2 * by_column[place].count("date") <= by_column[place].count("number"):
+                for kinds in self.kinds:
+                    kinds[place] = "marker" if kinds[place] == "date" else kinds[place]
         last_filled = [place for place, cell in enumerate(rows[-1]) if cell]
         self.width = 1 + max(self.measured + last_filled)  # of the data
 
@@ -57,9 +61,10 @@ class Head:
         words, values = self.count(row, ("word",)), self.count(row, VALUES)
         if set(self.rows[row]) <= {None, "-"}:  # units of none
             return True
-        if self.count(row, ("date",)) or not words:
-            return False
-        return not values or (words > values and self.is_units(row))
+        if self.count(row, ("date",)):  # data with statuses, unless the units are yet to come
+            is_above_units = row + 1 < len(self.rows) and self.is_units(row + 1)
+            return words > values and is_above_units and not self.count(row + 1, VALUES)
+        return words > 0 and (not values or (words > values and self.is_units(row)))
 
     def is_data(self, row: int) -> bool:
         values = self.count(row, VALUES)
@@ -68,6 +73,13 @@ class Head:
             and values > 2 * self.count(row, ("word",))
             and 3 * values > len(self.measured)
         )
+
+    def is_names(self, row: int) -> bool:
+        """Whether the row may head a table of its own."""
+        has_values = any(
+            kind in VALUES for kinds in self.kinds[row + 1 : row + 3] for kind in kinds
+        )
+        return row >= 0 and has_values and self.distinct_words(row) > max(1, self.filled(row) - 1)
 
     def find(self, known: set[str]) -> Header:
         """The header, given the plain names that an earlier file had."""
@@ -94,7 +106,10 @@ class Head:
         if not others or (not gaps and len(set(given)) == len(given)):
             return Header(names, [main], start)
         used = sorted([main, *others])
-        stacked = _stack([self.rows[row] for row in used])
+        undated = ([None if kind_of(c) == "date" else c for c in self.rows[row]] for row in used)
+        stacked = _stack(
+            [names if row == main else own for row, own in zip(used, undated, strict=True)]
+        )
         if used[-1] == main and len(set(given)) == len(given):
             stacked = [own or joined for own, joined in zip(names, stacked, strict=True)]
         return Header(stacked, used, start)

@@ -4,6 +4,7 @@ import unicodedata
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,59 +12,90 @@ from pybiooptim._columns import plain_name
 from pybiooptim.tables import body, cells
 from pybiooptim.tables.grid import Grid, Row
 from pybiooptim.tables.header import Head, Header
-from pybiooptim.tables.options import Options, listed, option
+from pybiooptim.tables.notes import Advice, Note, listed, refusal
+from pybiooptim.tables.options import Options
 
 _HEAD_ROWS = 120
+_ABOVE = "of titles, units or details above the data"
 
 
 def lay_out(grid: Grid, options: Options) -> Grid:
     """Name the columns, and drop every row that is not data, with a note on each."""
-    if not grid.names:
-        grid = _oriented(grid.without_empty_rows(), options)
-        place = int(np.searchsorted(grid.lines, options.header or 0))
-        head = Head(grid.rows(0, place + _HEAD_ROWS), grid.lines)
-        header = _find_header(grid, head, place, options)
-        _note_header(grid, header)
-        fields = grid.fields[header.used].max() if header.used and grid.fields is not None else None
-        above = head.rows[: header.data_start][-10:]
-        grid = body.without_repeats(grid.keep(slice(header.data_start, None)), above)
-        is_chosen = options.header is not None or bool(options.like.get("header_given"))
-        grid.how["header_given"] = is_chosen
-        grid = body.without_summaries(body.first_table(grid, head.measured, is_chosen))
-        names = _aligned(grid, header.names, fields)
-        if not header.used and options.like.get("header") == 0:
-            known = options.like["names"]
-            names = known if len(known) == len(names) else names
-    else:
-        names = list(grid.names)
+    names: Row = list(grid.names)
+    if not names:
+        grid, names = _find_table(_oriented(grid.without_empty_rows(), options), options)
     # A day with no new lab results is ordinary, if the columns are known.
-    if not len(grid) and not set(map(plain_name, names)) & set(options.known_kinds()):
-        raise ValueError(f"It has the names {listed(filter(None, names))}, but no rows of data.")
-    return _named(grid, names)
+    if not len(grid) and not set(map(plain_name, names)) & set(options.kinds):
+        raise refusal(
+            "empty", f"It has the names {listed(filter(None, names))}, but no rows of data."
+        )
+    return grid if grid.names else _named(grid, names)
+
+
+def _find_table(grid: Grid, options: Options) -> tuple[Grid, Row]:
+    is_chosen = grid.how["header_given"] = options.header is not None or bool(
+        options.like.get("header_given")
+    )
+    place = int(np.searchsorted(grid.lines, options.header or 0))
+    if options.header and options.header not in grid.lines[place : place + 1]:
+        raise refusal("header", f"The header, line {options.header}, is empty. Lines count from 1.")
+    if is_chosen and options.header is None:
+        place = _remembered_row(grid, options.like.get("names", []))
+    body.note_dropped(grid, np.arange(place), _ABOVE)
+    above, grid = grid.rows(max(0, place - 10), place), grid.keep(slice(place, None))
+    head = Head(grid.rows(0, _HEAD_ROWS), grid.lines)
+    header = _find_header(head, options)
+    _note_header(grid, header)
+    data = grid.keep(slice(header.data_start, None))
+    data = body.without_repeats(data, (above + head.rows[: header.data_start])[-10:])
+    later = [row for row in body.header_rows(data, head.measured) if row]
+    main = max(header.used, default=0)
+    if not is_chosen and (later or sum(map(head.is_data, range(main))) > 2):
+        earlier = [r for r in range(main) if head.is_names(r) and not head.is_names(r - 1)]
+        rows = np.searchsorted(grid.lines, data.lines[later]).tolist()
+        raise body.several_tables(grid, [*earlier, min(header.used, default=0), *rows])
+    end = body.table_end(data, later[0]) if later else len(data)
+    body.note_dropped(data, np.arange(end, len(data)), "of a further table")
+    data = body.without_summaries(data.keep(slice(0, end)))
+    fields = grid.fields[header.used].max() if header.used and grid.fields is not None else None
+    names, known = _aligned(data, header.names, fields), options.like.get("names", [])
+    is_as_before = not header.used and options.like.get("header") == 0 and len(known) == len(names)
+    return data, known if is_as_before else names
+
+
+def _remembered_row(grid: Grid, names: list[str]) -> int:
+    """The row of the table that was chosen before, which moves as the tables above it grow."""
+    shared = sum(cells.is_among(column, names).astype(int) for column in grid.columns[:50])
+    return int(np.argmax(shared > 0.8 * min(50, len(names))))
 
 
 def _oriented(grid: Grid, options: Options) -> Grid:
     if not len(grid):
-        raise ValueError("The file is empty.")
+        raise refusal("empty", "The file is empty.")
     transpose = options.transpose
     if transpose is None and _looks_transposed(grid.rows(0, 10)):
         if not options.like.get("transpose"):
-            raise ValueError(
-                "It looks transposed: dates run along a row, and names down the first column. "
-                f"Give {option('transpose', True)}, or {option('transpose', False)} if it is not."
-            )
+            text = "It looks transposed: dates run along a row, and names down the first column."
+            advice = Advice("transpose", True), Advice("transpose", False, "if it is not")
+            raise refusal("transposed", text, *advice)
         transpose = True
-    elif transpose is None and options.like:
-        first = {cells.normal(row[0] or "") for row in grid.rows(0, _HEAD_ROWS)}
+    elif transpose is None and options.like.get("transpose"):
+        first = {cells.normal(cell or "") for cell in grid.columns[0][:_HEAD_ROWS].to_pylist()}
         known = {cells.normal(name) for name in options.like.get("names", [])}
-        transpose = options.like.get("transpose") and 2 * len(first & known) > len(known)
+        transpose = 2 * len(first & known) > len(known)
     grid.how["transpose"] = bool(transpose)
     if not transpose:
         return grid
-    grid.notes.append("Read each row as a column; 'line' in other notes means the file's column.")
+    text = "Read each row as a column; 'line' in other notes means the file's column."
+    grid.notes.append(Note("transposed", text))
     columns = [pa.array(row, pa.string()) for row in grid.rows(0, len(grid))]
-    lines = np.arange(1, len(grid.columns) + 1)
-    return replace(grid, columns=columns, lines=lines, fields=None).without_empty_rows()
+    lines, values = (
+        np.arange(1, len(grid.columns) + 1),
+        None if grid.values is None else grid.values.T,
+    )
+    return replace(
+        grid, columns=columns, lines=lines, fields=None, values=values
+    ).without_empty_rows()
 
 
 def _looks_transposed(rows: list[Row]) -> bool:
@@ -75,33 +107,26 @@ def _looks_transposed(rows: list[Row]) -> bool:
     return bool(below) and all(cells.kind_of(row[0]) in ("word", "empty") for row in below)
 
 
-def _find_header(grid: Grid, head: Head, place: int, options: Options) -> Header:
-    if options.header == 0:
-        return Header([None] * len(grid.columns), [], 0)
-    if options.header is None:
-        was_named = options.like.get("header") != 0
-        header = head.find(set(map(plain_name, options.like.get("names", []) * was_named)))
-        main = max(header.used, default=0)
-        if sum(map(head.is_data, range(main))) > 2 and not options.like.get("header_given"):
-            body.refuse_several_tables(grid.lines[main])
-        return header
-    if options.header not in grid.lines[place : place + 1]:
-        raise ValueError(f"header={options.header} names an empty line. Lines count from 1.")
-    return head.starting_at(place, place)
+def _find_header(head: Head, options: Options) -> Header:
+    if options.header is not None:
+        return (
+            head.starting_at(0, 0) if options.header else Header([None] * len(head.rows[0]), [], 0)
+        )
+    was_named = options.like.get("header") != 0
+    return head.find(set(map(plain_name, options.like.get("names", []) * was_named)))
 
 
 def _note_header(grid: Grid, header: Header) -> None:
     lines = grid.lines[header.used].tolist()
     grid.how["header"] = lines[0] if lines else 0
     if not lines:
+        advice = Advice("header", int(grid.lines[0]), "if that line holds the names")
         grid.notes.append(
-            "Found no header, so the columns are numbered. If a line holds the names, give it, "
-            f"as in {option('header', 1)}."
+            Note("no header", "Found no header, so the columns are numbered.", advice)
         )
     elif len(lines) > 1:
-        grid.notes.append(f"Joined the names on lines {listed(lines)}.")
-    skipped = [row for row in range(header.data_start) if row not in header.used]
-    body.note_dropped(grid, skipped, "of titles, units or details above the data")
+        grid.notes.append(Note("stacked names", f"Joined the names on lines {listed(lines)}."))
+    body.note_dropped(grid, np.setdiff1d(np.arange(header.data_start), header.used), _ABOVE)
 
 
 def _aligned(grid: Grid, names: Row, fields: int | None) -> Row:
@@ -114,21 +139,24 @@ def _aligned(grid: Grid, names: Row, fields: int | None) -> Row:
         _close_up(grid, fields)
     if (spills := _spills(grid, fields)).any():
         row = int(np.argmax(spills))
-        raise ValueError(
+        raise refusal(
+            "too many fields",
             f"Line {grid.lines[row]} has {counts[row]} fields where {fields} are expected. Quote "
-            f"any cell that holds the separator {grid.how['separator']!r}, or give the line of the "
-            f"names, as in {option('header', 2)}, or the separator, "
-            f"as in {option('separator', ';')}."
+            f"any cell that holds the separator {grid.how['separator']!r}.",
+            Advice("header", ..., f"if the names are not on line {grid.how['header']}"),
+            Advice("separator", ..., "if it is another"),
         )
     named = max((place + 1 for place, name in enumerate(names) if name), default=fields)
     if short := np.flatnonzero(counts < named).tolist():
         place = f"line {listed(grid.lines[short].tolist())}"
         if grid.how["separator"][0] == " ":
-            raise ValueError(
+            raise refusal(
+                "too few fields",
                 f"There are fewer than {named} fields on {place}, and spaces do not show which is "
-                "missing. Write NA in each empty cell, and quote names that hold a space."
+                "missing. Write NA in each empty cell, and quote names that hold a space.",
             )
-        grid.notes.append(f"Took the last cells as empty where there are too few fields: {place}.")
+        text = f"Took the last cells as empty where there are too few fields: {place}."
+        grid.notes.append(Note("too few fields", text))
     return names[: len(grid.columns)]
 
 
@@ -151,12 +179,12 @@ def _close_up(grid: Grid, fields: int) -> None:
             grid.columns = [*columns[:at], joined, *columns[at + 2 :]]
     elif len(filled) == fields:
         grid.columns = filled
-        grid.notes.append("Dropped the empty fields that the rows have and the header lacks.")
+        grid.notes.append(Note("empty fields", "Dropped the empty fields that the header lacks."))
 
 
 def _named(grid: Grid, names: Row) -> Grid:
     """Give every column a name of its own, and drop those with neither name nor cells."""
-    named, renamed = {}, []
+    named, typed, renamed = {}, {}, []
     taken = set(names)
     for place, (name, column) in enumerate(zip(names, grid.columns, strict=True), start=1):
         if not name and column.null_count == len(grid):
@@ -171,6 +199,9 @@ def _named(grid: Grid, names: Row) -> Grid:
         if count > 1 or (not name and any(names)):
             renamed.append(unique)
         named[unique] = column
+        if grid.values is not None:
+            typed[unique] = pd.Series(grid.values[:, place - 1], dtype=object)
     if renamed:
-        grid.notes.append(f"Named the columns with a blank or repeated name {listed(renamed)}.")
-    return replace(grid, names=list(named), columns=list(named.values()))
+        text = f"Named the columns with a blank or repeated name {listed(renamed)}."
+        grid.notes.append(Note("renamed", text))
+    return replace(grid, names=list(named), columns=list(named.values()), typed=typed, fields=None)

@@ -1,18 +1,20 @@
 """`merge_lab`: a table with its own times joined to the readings, no value moving back in time."""
 
-import contextlib
 import copy
 import datetime
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pybiooptim._columns import find_column, plain_name
+from pybiooptim._columns import find_column, long_names, plain_name
 from pybiooptim._parameters import check_choice, refuse
 from pybiooptim.tables.long import find_long
-from pybiooptim.tables.options import counted, listed, option
+from pybiooptim.tables.notes import Advice, Note, counted, listed, refusal
+from pybiooptim.tables.options import parse_span
 from pybiooptim.tables.pairing import Keys, batch_by_time, keys_of
+from pybiooptim.tables.qualifiers import limit_column
 
 _DAY = 86400e6  # microseconds
 Tolerance = str | float | datetime.timedelta | np.timedelta64 | None
@@ -48,13 +50,18 @@ def merge_lab(
 
     Parameters
     ----------
-    time, lab_time : the time column of each table; `lab_time` defaults to the same name
-    batch : a column of batch labels; by default the one that `read_table` added
-    tolerance : how old a reading may be: a duration such as "10min", or a number for numeric
+    readings, lab : DataFrame.
+    time, lab_time : str. The time column of each table; `lab_time` defaults to the same name.
+    batch : str. A column of batch labels; by default the one that `read_table` added.
+    tolerance : str or float. How old a reading may be, such as "10min", or a number for numeric
         times. The default is twice the readings' usual step.
-    instrument : whether `lab` is a second instrument. Then no row is added, and each reading gets
-        the instrument's last row within the tolerance (twice the instrument's step by default).
-        By default, a table that is logged at least twice as often as the readings is one.
+    instrument : bool. Whether `lab` is a second instrument. Then no row is added, and each reading
+        gets the instrument's last row within the tolerance (twice its step by default). By
+        default, a table that is logged at least twice as often as the readings is one.
+
+    Examples
+    --------
+    >>> merge_lab(readings, lab, time="date", lab_time="sampled")  # doctest: +SKIP
     """
     check_choice("instrument", instrument, (None, True, False))
     for name, table in (("readings", readings), ("lab", lab)):
@@ -64,29 +71,35 @@ def merge_lab(
     lab_reading = copy.deepcopy(lab.attrs.get("reading", {}))
     time = find_column(readings, time)
     lab_time = find_column(lab, lab_time or lab_reading.get("time") or time)
-    notes: list[str] = []
+    notes: list[Note] = []
     left, right = keys_of(readings, lab, time, lab_time, batch, notes)
-    if instrument is None:
-        instrument = (
-            lab_reading["role"] == "instrument"
-            if "role" in lab_reading
-            else _is_denser(right, left)
-        )
+    if instrument is None and "role" in lab_reading:
+        instrument = lab_reading["role"] == "instrument"
+    elif instrument is None and (instrument := _is_denser(right, left)):
+        advice = Advice("instrument", False, "if it is a lab sheet")
+        notes.append(Note("instrument", "Took the denser table as a second instrument.", advice))
     role = "instrument" if instrument else "lab"
     step = (right if instrument else left).step()
-    reach = _reach(tolerance, left, lab_reading.get("tolerance", 2 * step))
+    reach = lab_reading.get("tolerance", 2 * step)
+    reach = reach if tolerance is None else parse_span("tolerance", tolerance, left.are_dates)
     if left.batch is not None and right.batch is None:
-        batch_by_time(left, right, reach, instrument)
+        batch_by_time(left, right, reach, bool(instrument))
     values = _lab_values(readings, lab, right, role, notes)
-    if long := find_long(values, right.rows):
-        raise ValueError(
-            f"The {role}'s rows hold different things, named in {long[0]!r}. "
-            f"Read it with {option('long', list(long))}."
-        )
+    checked = {role: (lab.drop(columns=lab_time), right)}
+    if long_names(readings.columns):
+        checked["readings"] = readings.drop(columns=time), left
+    for place, (own, keys) in checked.items():
+        if advice := find_long(own.reset_index(drop=True), keys.rows):
+            text = f"The rows of the {place} hold different things, named in {advice.value[0]!r}."
+            raise refusal("long", text, advice._replace(purpose="when reading it"), places=[place])
+    if repeats := int(left.rows.duplicated().sum()):
+        text = f"{counted(repeats, 'reading')} had the time of an earlier one, as when the clocks "
+        notes.append(Note("repeated readings", text + "go back. Each keeps its row."))
     join = _join_instrument if instrument else _join_samples
     table = join(_Pair(readings, values, left, right, reach), notes)
     reading[role] = lab_reading | {"role": role, "time": str(lab_time), "tolerance": reach}
-    lab_notes = [f"{role.title()}: {note}" for note in lab.attrs.get("notes", [])]
+    lab_notes = [n if isinstance(n, Note) else Note("", n) for n in lab.attrs.get("notes", [])]
+    lab_notes = [note.changed(f"{role.title()}: {note.text}", [role]) for note in lab_notes]
     table.attrs = {
         "reading": reading,
         "notes": [*readings.attrs.get("notes", []), *lab_notes, *notes],
@@ -104,38 +117,17 @@ def lab_columns(table: pd.DataFrame) -> list[str]:
 
 
 def _is_denser(lab: Keys, readings: Keys) -> bool:
-    return (
-        len(lab.rows) >= 20
-        and 0 < 2 * lab.step() <= readings.step()
-        and (len(lab.rows) > len(readings.rows))
-    )
-
-
-def _reach(tolerance: Tolerance, keys: Keys, default: float) -> float:
-    """The tolerance in the keys' units: microseconds for dates."""
-    if tolerance is None:
-        return default
-    reach = np.nan
-    with contextlib.suppress(ValueError):
-        reach = float(str(tolerance))
-    if keys.are_dates and np.isnan(reach):
-        with contextlib.suppress(ValueError, TypeError):
-            reach = pd.Timedelta(tolerance) / pd.Timedelta(microseconds=1)
-    elif keys.are_dates and reach != 0:  # pandas would take a bare number as nanoseconds
-        reach = np.nan
-    if not 0 <= reach < np.inf:
-        allowed = "a duration such as '10min'" if keys.are_dates else "a number in the time's units"
-        refuse("tolerance", tolerance, f"{allowed}, and not negative")
-    return float(reach)
+    return len(lab.rows) > max(19, len(readings.rows)) and 0 < 2 * lab.step() <= readings.step()
 
 
 def _lab_values(
-    readings: pd.DataFrame, lab: pd.DataFrame, keys: Keys, role: str, notes: list[str]
+    readings: pd.DataFrame, lab: pd.DataFrame, keys: Keys, role: str, notes: list[Note]
 ) -> pd.DataFrame:
     """The lab's columns, under names that the readings do not use."""
     taken = set(map(plain_name, readings))
     repeats = [name for name in (keys.time, keys.batch) if plain_name(name) in taken]
-    values = lab.drop(columns=[name for name in repeats if name is not None]).reset_index(drop=True)
+    repeats.append(lab.attrs.get("reading", {}).get("batch"))  # labels that `read_table` added
+    values = lab.drop(columns=repeats, errors="ignore").reset_index(drop=True)
     values.attrs = {}
     names = {}
     for name in values:
@@ -145,25 +137,28 @@ def _lab_values(
         if new != name:
             names[name] = new
     if names:
-        notes.append(
-            f"Both tables have {listed(names)}, so the {role}'s became {listed(names.values())}."
-        )
+        text = f"Both tables have {listed(names)}, so the {role}'s became {listed(names.values())}."
+        notes.append(Note("renamed", text))
+    names |= {limit_column(old): limit_column(new) for old, new in names.items()}
     return values.rename(columns=names)
 
 
-def _join_instrument(pair: _Pair, notes: list[str]) -> pd.DataFrame:
+def _join_instrument(pair: _Pair, notes: list[Note]) -> pd.DataFrame:
     readings, values, left, right, reach = pair
     found = right.last_before(left.rows, reach).reindex(range(len(readings)), fill_value=-1)
     used = found[found >= 0]
-    notes.append(
+    text = (
         f"Joined a second instrument: {len(used)} of {counted(len(found), 'reading')} got its last "
-        f"row within {left.describe(reach)}, and {len(values) - used.nunique()} of its rows went "
-        f"unused. If it is a lab sheet, give {option('instrument', False)}."
+        f"row within {left.describe(reach)}, and {len(values) - used.nunique()} of its rows went unused."
     )
+    notes.append(Note("joined", text))
+    if repeats := int(right.rows.duplicated().sum()):
+        text = f"{counted(repeats, 'row')} of the instrument had an earlier one's time; the last stands."
+        notes.append(Note("repeats", text))
     return _side_by_side(readings, np.arange(len(readings)), values, found.to_numpy())
 
 
-def _join_samples(pair: _Pair, notes: list[str]) -> pd.DataFrame:
+def _join_samples(pair: _Pair, notes: list[Note]) -> pd.DataFrame:
     readings, values, left, right, reach = pair
     values, samples = _without_replicates(values, right.rows, notes)
     exact, before = left.last_before(samples, 0), left.last_before(samples, reach)
@@ -189,44 +184,49 @@ def _join_samples(pair: _Pair, notes: list[str]) -> pd.DataFrame:
 
 def _sample_notes(
     left: Keys, right: Keys, exact: pd.Series, before: pd.Series, reach: float
-) -> list[str]:
+) -> Iterator[Note]:
     on_time, joined = int((exact >= 0).sum()), int((before >= 0).sum())
-    notes = [
+    yield Note(
+        "joined",
         f"Joined {counted(joined, 'lab sample')} to the readings: {on_time} at a reading's time, "
-        f"and {joined - on_time} on a new row with a reading from within {left.describe(reach)}."
-    ]
+        f"and {joined - on_time} on a new row with a reading from within {left.describe(reach)}.",
+    )
     if len(alone := before.index[before < 0]):
-        wider = option("tolerance", "2h" if left.are_dates else 2)
-        notes.append(
+        yield Note(
+            "no reading",
             f"Kept {counted(len(alone), 'lab sample')} with empty readings, as none came within "
-            f"{left.describe(reach)} before (first {right.times.iloc[alone[0]]}). A wider "
-            f"tolerance reaches further, as in {wider}."
+            f"{left.describe(reach)} before (first {right.times.iloc[alone[0]]}).",
+            Advice("tolerance", ..., "to reach further"),
         )
     if (
         left.times.dtype.kind == "M"
         and 0 < left.step() < _DAY
         and not (right.rows["time"] % _DAY).any()
     ):
-        notes.append(
+        yield Note(
+            "midnight",
             "The lab's dates have no time of day, so they count as midnight. The lab delay must "
-            "then run from midnight, not from the sampling."
+            "then run from midnight, not from the sampling.",
         )
-    return notes
 
 
 def _without_replicates(
-    values: pd.DataFrame, samples: pd.DataFrame, notes: list[str]
+    values: pd.DataFrame, samples: pd.DataFrame, notes: list[Note]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Make one row of the samples that share a batch and a time, as rows are keyed by those."""
     is_repeat = samples.duplicated(["batch", "time"])
     if not is_repeat.any():
         return values, samples
-    groups = values.loc[samples.index].groupby([samples["batch"], samples["time"]])
-    notes.append(
-        f"Merged {counted(int(is_repeat.sum()), 'lab row')} with an earlier one of the same time: "
-        "the last value in each column stands."
-    )
-    return groups.transform("last"), samples[~is_repeat]
+    keys, values = [samples["batch"], samples["time"]], values.loc[samples.index]
+    merged = values.groupby(keys).transform("last")
+    for name in [name for name in values if limit_column(name) in values]:
+        # A result and its limit come from one row: a measured one replaces "<0.5" altogether.
+        pair = [name, limit_column(name)]
+        rows = values.index.to_series().where(values[pair].notna().any(axis=1))
+        merged[pair] = values[pair].reindex(rows.groupby(keys).transform("last")).to_numpy()
+    text = f"Merged {counted(is_repeat.sum(), 'lab row')} with an earlier one of the same time"
+    notes.append(Note("repeats", f"{text}: the last value in each column stands."))
+    return merged, samples[~is_repeat]
 
 
 def _side_by_side(

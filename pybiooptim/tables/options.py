@@ -1,97 +1,100 @@
-"""What the caller says about a file, what is remembered of an earlier one, and their messages."""
+"""What the caller says about a file, and what is remembered of an earlier one."""
 
+import contextlib
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import numpy as np
+import pandas as pd
+
 from pybiooptim._columns import plain_name
 from pybiooptim._parameters import check_choice, check_integer, refuse
+from pybiooptim.tables.notes import Advice
 
-BELOW_LIMIT = {
-    "half": (0.5, "half the limit"),
-    "limit": (1.0, "the limit"),
-    "zero": (0.0, "zero"),
-    "missing": (float("nan"), "missing"),
-}
-# These say what cells mean, so they hold for the next file whatever its dialect.
-_INHERITED = ("pattern", "year", "timezone", "missing", "below_limit")
-
-
-def option(name: str, value: Any) -> str:
-    """An option as a message names it, for callers in Python and on the command line alike."""
-    flag = name.replace("_", "-")
-    if isinstance(value, bool):
-        return f"{name}={value} (--{'' if value else 'no-'}{flag})"
-    typed = ",".join(value) if isinstance(value, list) else str(value)
-    return f"{name}={value!r} (--{flag} {typed if typed.isalnum() else repr(typed)})"
+BELOW_LIMIT = {"half": 0.5, "limit": 1.0, "zero": 0.0, "missing": np.nan}
+ZONE = Advice("timezone", ..., "with the plant's zone, such as Europe/Berlin")
+# These say what cells mean, so they hold for the next file whatever its columns.
+_OF_THE_PLANT = ("pattern", "year", "timezone", "missing", "below_limit", "one_record")
+_OF_THE_LAYOUT = ("long", "step", "time", "quality", "date_format", "day_starts")
+_LISTS = ("dates", "text", "missing", "long", "quality")
 
 
-def listed(items: Iterable[Any], most: int = 6) -> str:
-    shown = [repr(item) if isinstance(item, str) else str(item) for item in items]
-    more = f" and {len(shown) - most} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-@dataclass
 class Options:
     """The keywords of `read_table`. A keyword is an order; `like` only settles what is in doubt."""
 
-    like: dict[str, Any] = field(default_factory=dict)
-    pattern: str | None = None
-    sheet: str | int | None = None
-    header: int | None = None
-    transpose: bool | None = None
-    separator: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    dayfirst: bool | None = None
-    yearfirst: bool | None = None
-    year: int | None = None
-    timezone: str | None = None
-    dates: Any = None
-    text: Any = None
-    missing: Any = None
-    below_limit: str | None = None
-
-    def __post_init__(self) -> None:
-        for name in _INHERITED:
-            if getattr(self, name) is None:
-                setattr(self, name, self.like.get(name))
-        for name in ("dates", "text", "missing"):
-            given = getattr(self, name)
-            several = isinstance(given, Iterable) and not isinstance(given, str)
-            setattr(self, name, [] if given is None else [*map(str, given if several else [given])])
-        if self.separator in ("tab", "\\t", "space"):
-            self.separator = " " if self.separator == "space" else "\t"
+    def __init__(self, like: dict[str, Any], given: dict[str, Any]) -> None:
+        self.like, self.given = like, given
+        self.kinds = {plain_name(name): kind for name, kind in like.get("columns", {}).items()}
+        vars(self).update(given)
+        self._recall(_OF_THE_PLANT)
         self._check()
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name)  # defined so that type checkers accept the keywords
+
+    def _recall(self, names: Iterable[str]) -> None:
+        vars(self).update({n: self.like.get(n) for n in names if self.given[n] is None})
+        for name in _LISTS:
+            value = getattr(self, name)
+            several = isinstance(value, Iterable) and not isinstance(value, str)
+            setattr(self, name, [] if value is None else [*map(str, value if several else [value])])
+
+    def recall_layout(self, names: list[str]) -> None:
+        """Take over the remembered layout, if these are the columns that it was made for."""
+        present = set(map(plain_name, names))
+        has_values = present.issuperset(map(plain_name, self.like.get("long", [])[-1:]))
+        if has_values and 2 * len(present & set(self.kinds)) > min(len(self.kinds), len(present)):
+            self._recall(_OF_THE_LAYOUT)
 
     def _check(self) -> None:
         check_choice("decimal", self.decimal, (None, ".", ","))
         check_choice("below_limit", self.below_limit, (None, *BELOW_LIMIT))
-        for name in ("dayfirst", "yearfirst", "transpose"):
+        for name in ("dayfirst", "yearfirst", "transpose", "one_record"):
             check_choice(name, getattr(self, name), (None, True, False))
         for name, least in (("header", 0), ("year", 1000)):
             if getattr(self, name) is not None:
                 check_integer(name, getattr(self, name), least)
                 setattr(self, name, int(getattr(self, name)))
-        mark = self.separator
-        is_mark = isinstance(mark, str) and len(mark) == 1 and mark.isascii()
-        if mark is not None and (not is_mark or mark in '"\r\n\0'):
-            refuse("separator", mark, "one ASCII character, 'tab' or 'space'")
+        for name, pattern, allowed in (
+            (
+                "separator",
+                r'tab|space|\\t|(?!["\r\n])[\x01-\x7f]',
+                "one character, 'tab' or 'space'",
+            ),
+            ("day_starts", r"([01]?\d|2[0-3]):[0-5]\d", "a time of day, such as '07:00'"),
+            ("date_format", r".*%[yY].*", "a format with a year, such as '%d%b%Y:%H:%M'"),
+        ):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, str) and re.fullmatch(pattern, value)):
+                refuse(name, value, allowed)
+        if len(self.long) == 1:
+            refuse("long", self.long, "the column of names and then the column of values")
         try:
             if self.timezone is not None:
                 ZoneInfo(self.timezone)
         except (KeyError, ValueError, TypeError, OSError):
             refuse("timezone", self.timezone, "a zone's name, such as 'Europe/Berlin'")
 
-    def inherited(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _INHERITED}
+    def to_remember(self) -> dict[str, Any]:
+        kept = {name: getattr(self, name) for name in (*_OF_THE_PLANT, *_OF_THE_LAYOUT)}
+        return kept | {"step": None if self.step is None else str(self.step)}
 
-    def known_kinds(self) -> dict[str, str]:
-        """The kind of each column of the remembered file, by plain name."""
-        return {plain_name(name): kind for name, kind in self.like.get("columns", {}).items()}
+
+def parse_span(name: str, given: Any, are_dates: bool) -> float:
+    """A length of time, in microseconds for dates and otherwise in the times' own units."""
+    span = np.nan
+    with contextlib.suppress(ValueError):
+        span = float(str(given))
+    if are_dates and np.isnan(span):
+        with contextlib.suppress(ValueError, TypeError):
+            # Each version of pandas accepts "1d" or "8H" in one case only.
+            spelled = re.sub("d$", "D", given.lower()) if isinstance(given, str) else given
+            span = pd.Timedelta(spelled) / pd.Timedelta(microseconds=1)
+    elif are_dates and span != 0:  # pandas would take a bare number as nanoseconds
+        span = np.nan
+    if not 0 <= span < np.inf:
+        allowed = "a duration such as '10min'" if are_dates else "a number in the time's units"
+        refuse(name, given, f"{allowed}, and not negative")
+    return float(span)

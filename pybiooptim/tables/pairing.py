@@ -11,7 +11,8 @@ import pandas as pd
 from pybiooptim._columns import find_column, plain_name
 from pybiooptim._series import describe_seconds, parse_times
 from pybiooptim._splits import batch_spans, in_sequence
-from pybiooptim.tables.options import counted, listed, option
+from pybiooptim.tables.notes import Note, counted, listed, refusal
+from pybiooptim.tables.options import ZONE
 
 
 @dataclass
@@ -54,25 +55,24 @@ def keys_of(
     time: Any,
     lab_time: Any,
     batch: Any,
-    notes: list[str],
+    notes: list[Note],
 ) -> tuple[Keys, Keys]:
     times, lab_times = _on_one_clock(readings[time], lab[lab_time])
     batch = batch or readings.attrs.get("reading", {}).get("batch")
     batch = None if batch is None else find_column(readings, batch)
     labels = _labels(readings, batch)
-    lab_batch = _lab_batch(lab, batch)
+    by_path = all(t.attrs.get("reading", {}).get("batch") for t in (readings, lab))
+    lab_batch = _lab_batch(lab, batch, by_path)
     lab_labels = _labels(lab, lab_batch)
     if lab_batch is not None:
-        by_path = all(t.attrs.get("reading", {}).get("batch") for t in (readings, lab))
         lab_labels = _matched(labels, lab_labels, by_path, notes)
     codes = pd.factorize(pd.concat([labels, lab_labels]).astype(object), use_na_sentinel=False)[0]
     left = Keys(time, batch, times, labels, _rows(times, codes[: len(times)]))
     right = Keys(lab_time, lab_batch, lab_times, lab_labels, _rows(lab_times, codes[len(times) :]))
     if lost := len(lab) - len(right.rows):
-        notes.append(
-            f"Left out {counted(lost, 'row')} with no time in {lab_time!r} "
-            f"(row {listed((np.flatnonzero(lab_times.isna()) + 1).tolist())} of the second table)."
-        )
+        rows = listed((np.flatnonzero(lab_times.isna()) + 1).tolist())
+        text = f"Left out {counted(lost, 'row')} with no time in {lab_time!r} (its row {rows})."
+        notes.append(Note("no time", text))
     return left, right
 
 
@@ -83,10 +83,7 @@ def _on_one_clock(first: pd.Series, second: pd.Series) -> tuple[pd.Series, pd.Se
     if lab_times.isna().all():
         return times, times.iloc[:0].reindex(lab_times.index)
     if {kind, lab_kind} == {"date", "zoned"}:
-        raise ValueError(
-            f"Of {names}, only one has a time zone. Read it with the plant's, "
-            f"as in {option('timezone', 'Europe/Berlin')}."
-        )
+        raise refusal("time zone", f"Of {names}, only one has a time zone, so read it again.", ZONE)
     if kind != lab_kind:
         one, other = sorted(each.replace("zoned", "date") for each in (kind, lab_kind))
         raise ValueError(
@@ -106,14 +103,15 @@ def _labels(table: pd.DataFrame, batch: Any) -> pd.Series:
     return pd.Series(np.zeros(len(table))) if batch is None else table[batch].reset_index(drop=True)
 
 
-def _lab_batch(lab: pd.DataFrame, batch: Any) -> Any:
-    if batch is None or plain_name(batch) not in map(plain_name, lab):
-        return None
-    return find_column(lab, batch)
+def _lab_batch(lab: pd.DataFrame, batch: Any, by_path: bool) -> Any:
+    if batch is not None and plain_name(batch) in map(plain_name, lab):
+        return find_column(lab, batch)
+    label = lab.attrs["reading"]["batch"] if by_path and batch is not None else None
+    return label if label in lab else None
 
 
 def _matched(
-    labels: pd.Series, lab_labels: pd.Series, by_path: bool, notes: list[str]
+    labels: pd.Series, lab_labels: pd.Series, by_path: bool, notes: list[Note]
 ) -> pd.Series:
     """The lab's labels, spelled as the readings spell them."""
     ours, theirs = list(labels.dropna().unique()), list(lab_labels.dropna().unique())
@@ -129,9 +127,9 @@ def _matched(
                 "name in common. Name the files alike, or put each batch's files in one folder."
             )
         shown = (f"{t} with {label}" for t, label in pairs.items() if label is not None)
-        notes.append(f"Paired the batches by their names: {listed(shown)}.")
+        notes.append(Note("paired", f"Paired the batches by their names: {listed(shown)}."))
     if unknown := [str(t) for t, label in pairs.items() if label is None]:
-        notes.append(f"There are no readings for the lab's batch {listed(unknown)}.")
+        notes.append(Note("unpaired", f"There are no readings for the batch {listed(unknown)}."))
     return lab_labels.map({t: t if label is None else label for t, label in pairs.items()})
 
 

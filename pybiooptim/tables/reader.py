@@ -9,18 +9,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from pybiooptim._columns import plain_name
+from pybiooptim._options import option
 from pybiooptim._parameters import refuse
+from pybiooptim.tables import batches, qualifiers, split_dates
+from pybiooptim.tables import long as long_format
 from pybiooptim.tables.conversion import Conversion, naming
 from pybiooptim.tables.formats import read_grid
 from pybiooptim.tables.grid import Grid
 from pybiooptim.tables.layout import lay_out
-from pybiooptim.tables.options import Options, listed, option
-from pybiooptim.tables.sources import find_batches, label_batches
+from pybiooptim.tables.notes import Advice, Note, listed, one_per_kind, refusal
+from pybiooptim.tables.options import Options
+from pybiooptim.tables.sources import find_batches
 
 Source = str | os.PathLike[str]
-MERGED = ("lab", "instrument")
 
 
 def read_table(
@@ -28,10 +32,14 @@ def read_table(
     *,
     like: dict[str, Any] | pd.DataFrame | None = None,
     batch: str | None = None,
+    time: str | None = None,
+    one_record: bool | None = None,
     pattern: str | None = None,
     sheet: str | int | None = None,
     header: int | None = None,
     transpose: bool | None = None,
+    long: Sequence[str] | None = None,
+    step: Any = None,
     separator: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
@@ -40,51 +48,70 @@ def read_table(
     year: int | None = None,
     timezone: str | None = None,
     dates: Sequence[str] | None = None,
+    date_format: str | None = None,
+    day_starts: str | None = None,
     text: Sequence[str] | None = None,
     missing: Sequence[str] | None = None,
+    quality: Sequence[str] | None = None,
     below_limit: str | None = None,
 ) -> pd.DataFrame:
     """Read delimited text, workbooks or Parquet files into numbers, dates and text.
 
-    No option is needed unless a file is ambiguous, and then a ValueError names the one to give.
-    `attrs["notes"]` of the result lists all that was dropped or reinterpreted, and
-    `attrs["reading"]` records how the files were read.
+    Every option defaults to None, which leaves it to the file. Where that is ambiguous, a
+    ValueError names the option to give. `attrs["notes"]` of the result lists what was dropped or
+    reinterpreted, and `attrs["reading"]` records how the files were read.
 
     Parameters
     ----------
-    source : a path, a wildcard pattern, a folder, or a list of them
-        Several are a batch each, labelled by the part of the path that differs.
-    like : an earlier table, its `attrs["reading"]`, or a sensor's `reading_`
-        Settles what this file leaves in doubt. What the file itself shows comes first.
-    batch : the name of the column of labels, "batch" by default
-    pattern : which files to take from folders, such as "online*"
-    sheet : a worksheet's name, or its number from 1
-    header : the line that holds the names, from 1; 0 if there is none
-    transpose : whether the variables are in rows
-    separator, encoding : of a text file
-    decimal : "." or ",", for cells such as 1,234
-    dayfirst, yearfirst : the order in dates such as 03/04/24
-    year : the first row's year, for dates that have none
-    timezone : the plant's, such as "Europe/Berlin"; times with offsets become its clock time
-    dates : one column of dates stored as numbers, or the columns that make one date, largest first
-    text : columns to keep as text
-    missing : more markers of a missing value, such as "-9999"
-    below_limit : what `<0.05` becomes: "half" (the default), "limit", "zero" or "missing"
+    source : path or list of paths. Files, folders or wildcard patterns; several are a batch each.
+    like : DataFrame or dict. An earlier table or a sensor's `reading_`, to settle doubts.
+    batch : str. The name of the column of batch labels, "batch" unless given.
+    time : str. The time column. With it, files that follow on from each other are one record.
+    one_record : bool. Whether several files are one record, and so get no labels.
+    pattern : str. Which files to take from folders, such as "online*".
+    sheet : str or int. A worksheet's name, or its number from 1.
+    header : int. The line that holds the names, from 1; 0 if there is none.
+    transpose : bool. Whether the variables are in rows.
+    long : list of str. With one row per tag: the column or columns of names, then that of values.
+    step : str or float. With `long`, the span to average over, such as "10min".
+    separator, encoding, decimal : str. Of a text file; `decimal` is "." or ",".
+    dayfirst, yearfirst : bool. The order in dates such as 03/04/24.
+    year : int. The first row's year, for dates that have none.
+    timezone : str. The plant's, such as "Europe/Berlin"; times with offsets become its clock time.
+    dates : list of str. A column of dates stored as numbers, or one date's columns, largest first.
+    date_format : str. For a rare spelling of dates, in `strptime` codes such as "%d%b%Y:%H:%M".
+    day_starts : str. When the date changes, such as "07:00" in a log that is kept by shift.
+    text : list of str. Columns to keep as text.
+    missing : list of str. More markers of a missing value, such as "-9999".
+    quality : list of str. A column of qualities, then the codes in it that are good.
+    below_limit : str. What `<0.05` becomes: "half" unless given, "limit", "zero" or "missing".
+
+    Examples
+    --------
+    >>> read_table("tags.csv", long=("TagName", "Value"), step="10min")  # doctest: +SKIP
     """
-    given = {name: value for name, value in locals().items() if name in Options.__annotations__}
-    memories = _memories(given.pop("like"))
-    batches = find_batches(source, pattern or memories[0].get("pattern"))
-    files = [file for files in batches.values() for file in files]
-    options = _best_memory(files[0], [Options(memory, **given) for memory in memories])
-    grids = {file: _load(file, options) for file in files}
-    _match_names(grids, options)
-    conversion = Conversion(grids, options)
-    table = conversion.table()
-    reading = _reading(conversion, options)
-    notes = _file_notes(grids) + conversion.notes
-    sizes = [sum(len(grids[file]) for file in files) for files in batches.values()]
-    notes += _add_labels(table, batches, sizes, batch, reading)
-    table.attrs = {"reading": reading, "notes": notes}
+    given = {name: value for name, value in locals().items() if name not in ("source", "like")}
+    if batch and one_record:
+        raise ValueError(f"Give {option('batch')} or {option('one_record', True)}, not both.")
+    memories = _memories(like)
+    entries = find_batches(source, pattern or memories[0].get("pattern"))
+    files = [file for files in entries.values() for file in files]
+    options = _best_memory(files[0], [Options(memory, given) for memory in memories])
+    sizes, table, reading, notes = _convert(files, options)
+    tags = long_format.tags_of(table, options) if options.long else None
+    if tags is not None:
+        entries = batches.gather_tags(entries, sizes, tags)
+    notes += batches.add_labels(table, entries, sizes, options, reading)
+    notes += split_dates.clock_changes(table, tags)
+    if tags is None:
+        notes += _long_hint(table, options)
+        notes += qualifiers.substitute_limits(table, None, options, reading)
+    else:
+        notes += qualifiers.substitute_limits(table, tags, options, reading)
+        run = reading["batch"] or _own_batch(table, options, reading)
+        table, more = long_format.widen(table, tags, run, options, reading)
+        notes += more
+    table.attrs = {"reading": reading, "notes": one_per_kind(notes)}
     return table
 
 
@@ -96,7 +123,8 @@ def _memories(like: Any) -> list[dict[str, Any]]:
     if not isinstance(reading, dict):
         refuse("like", type(like), "a table from read_table, or its attrs['reading']")
     reading = copy.deepcopy(reading)
-    return [reading, *(reading[role] for role in MERGED if role in reading)]
+    reading.pop("lab_columns", None)
+    return [reading, *(reading[role] for role in ("lab", "instrument") if role in reading)]
 
 
 def _best_memory(file: Path, choices: list[Options]) -> Options:
@@ -107,8 +135,7 @@ def _best_memory(file: Path, choices: list[Options]) -> Options:
             names = set(map(plain_name, _load(file, options).names))
         except ValueError:
             return -1
-        known = set(options.known_kinds())
-        return len(names & known) / len(names | known)
+        return len(names & set(options.kinds)) / len(names | set(options.kinds))
 
     return max(choices, key=likeness) if len(choices) > 1 else choices[0]
 
@@ -118,71 +145,81 @@ def _load(file: Path, options: Options) -> Grid:
         return lay_out(read_grid(file, options), options)
 
 
-def _match_names(grids: dict[Path, Grid], options: Options) -> None:
-    """Spell each column as it was first spelled, and refuse files that are of different kinds."""
-    known = list(options.like.get("columns", {}))
-    first_path, first = next(iter(grids.items()))
+def _convert(
+    files: list[Path], options: Options
+) -> tuple[dict[Path, int], pd.DataFrame, dict[str, Any], list[Note]]:
+    """Each file's number of rows, their table, how it was read, and the notes."""
+    grids = {file: _load(file, options) for file in files}
+    first = grids[files[0]]
+    options.recall_layout(first.names)
     for path, grid in grids.items():
-        spellings = {plain_name(name): name for name in known if name not in grid.names}
-        for place, name in enumerate(grid.names):
-            if name not in known:
-                grid.names[place] = spellings.pop(plain_name(name), name)
-        known += [name for name in grid.names if name not in known]
-        shared = set(grid.names) & set(first.names)
-        if 2 * len(shared) <= min(len(grid.names), len(first.names)):
-            raise ValueError(
-                f"{first_path} and {path} have different columns ({listed(first.names, 3)}; "
-                f"{listed(grid.names, 3)}), so they are not batches of one table. To choose among "
-                f"a folder's files, give {option('pattern', first_path.name)}."
-            )
-    everything = dict.fromkeys(name for grid in grids.values() for name in grid.names)
-    for grid in grids.values():
-        if absent := [name for name in everything if name not in grid.names]:
-            grid.notes.append(f"Left {listed(absent)} empty, which only other files have.")
-
-
-def _reading(conversion: Conversion, options: Options) -> dict[str, Any]:
-    first = next(iter(conversion.grids.values()))
-    is_alike = first.how.get("separator") == options.like.get("separator")
-    return {
-        **{key: value for key, value in options.like.items() if key != "lab_columns"},
-        **options.inherited(),
-        "separator": None,
-        **first.how,
-        "names": first.names,
-        "columns": conversion.kinds,
-        "decimal": conversion.decimal or (options.like.get("decimal") if is_alike else None),
-        "date_orders": conversion.dates.orders,
-        "dates": conversion.date_parts,
-    }
-
-
-def _file_notes(grids: dict[Path, Grid]) -> list[str]:
-    """What holds for every file is said once."""
+        if "file" in options.long[:-1] and "file" not in map(plain_name, grid.names):
+            grid.names.append("file")
+            grid.columns.append(pa.repeat(path.stem, len(grid)))
+    _match_names(grids, options)
+    conversion = Conversion(grids, options)
+    table = conversion.table()
+    reading = options.like | options.to_remember() | {"separator": None} | first.how
+    if reading["separator"] == options.like.get("separator"):
+        conversion.learned["decimal"] = conversion.learned["decimal"] or options.like.get("decimal")
+    reading |= conversion.learned | {"names": [name for name in first.names if name != "file"]}
     counts = Counter(note for grid in grids.values() for note in set(grid.notes))
-    notes = (
-        note if counts[note] == len(grids) else f"{path}: {note}"
+    notes = [
+        note if counts[note] == len(grids) else note.changed(f"{path}: {note.text}", [str(path)])
         for path, grid in grids.items()
         for note in grid.notes
+    ]
+    return (
+        {path: len(grid) for path, grid in grids.items()},
+        table,
+        reading,
+        notes + conversion.notes,
     )
-    return list(dict.fromkeys(notes))
 
 
-def _add_labels(
-    table: pd.DataFrame,
-    batches: dict[Path, list[Path]],
-    sizes: list[int],
-    batch: str | None,
-    reading: dict[str, Any],
-) -> list[str]:
-    name = batch or reading.get("batch") or "batch"
-    is_labelled = len(batches) > 1 or bool(reading.get("batch"))
-    reading["batch"] = None
-    if not is_labelled:
+def _match_names(grids: dict[Path, Grid], options: Options) -> None:
+    """Spell each column as it was first spelled, and refuse files that are of different kinds."""
+    known = dict.fromkeys(options.like.get("columns", {}))
+    first_path, first = next(iter(grids.items()))
+    for path, grid in grids.items():
+        spellings = {plain_name(name): name for name in known.keys() - set(grid.names)}
+        new = {n: n if n in known else spellings.pop(plain_name(n), n) for n in grid.names}
+        grid.names, grid.typed = list(new.values()), {new[n]: v for n, v in grid.typed.items()}
+        known |= dict.fromkeys(grid.names)
+        if 2 * len(set(grid.names) & set(first.names)) <= min(len(grid.names), len(first.names)):
+            raise refusal(
+                "different files",
+                f"{first_path} and {path} have different columns ({listed(first.names, 3)}; "
+                f"{listed(grid.names, 3)}), so they are not batches of one table.",
+                Advice("pattern", first_path.name, "to choose among a folder's files"),
+            )
+    everything = {name for grid in grids.values() for name in grid.names}
+    for grid in grids.values():
+        if absent := sorted(everything - set(grid.names)):
+            grid.notes.append(
+                Note("absent", f"Left {listed(absent)} empty, which only other files have.")
+            )
+
+
+def _own_batch(table: pd.DataFrame, options: Options, reading: dict[str, Any]) -> Any:
+    """A long table's own column of batch labels, which its rows must not lose."""
+    wanted = plain_name(options.batch or reading.get("own_batch") or "batch")
+    reading["own_batch"] = next((name for name in table if plain_name(name) == wanted), None)
+    return reading["own_batch"]
+
+
+def _long_hint(table: pd.DataFrame, options: Options) -> list[Note]:
+    if options.step is not None:
+        refuse("step", options.step, f"given together with {option('long')}")
+    dated = [name for name, dtype in table.dtypes.items() if dtype.kind == "M"]
+    if not dated or table.shape[1] > 30:
         return []
-    if own := [column for column in table if plain_name(column) == plain_name(name)]:
-        return [f"The files have a column {own[0]!r}, so got no labels."] * (len(batches) > 1)
-    labels = label_batches(batches, reading)
-    reading["batch"] = name
-    table.insert(0, name, pd.Series(labels).take(np.repeat(range(len(labels)), sizes)).array)
-    return [f"Labelled the rows by their path, in {name!r}: {listed(labels)}."]
+    some = table.iloc[
+        np.union1d(np.arange(len(table))[:500], np.arange(0, len(table), 1 + len(table) // 500))
+    ]
+    advice = long_format.find_long(some, some[dated[:1]])
+    return (
+        [Note("long", "Its rows seem to hold different tags or analytes.", advice)]
+        if advice
+        else []
+    )

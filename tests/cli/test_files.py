@@ -56,7 +56,7 @@ def test_a_second_instrument_is_joined_for_fit_and_predict():
     run(f"fit first.csv --instrument second.csv --instrument-time at --lab lab.csv {PLANT} {QUICK}")
     joined = run("predict new.pbo first.csv --instrument second.csv")
     assert joined.out == run("predict new.pbo readings.csv").out
-    assert "give it as --lab." in joined.err
+    assert "Joined a second instrument" in joined.err
 
 
 def test_tomorrows_short_file_is_read_like_the_fitted_one():
@@ -98,4 +98,18 @@ def test_overlapping_files_are_one_record_only_if_their_readings_agree(changed, 
     table[:200].assign(y=table["y"][:150]).to_csv("a.csv", index=False)
     table.loc[:, changed] += table.index.to_numpy()[:, None] >= 150
     table[100:].to_csv("b.csv", index=False)
-    assert f"as {verdict};" in run("inspect a.csv b.csv --time date").err
+    assert f"as {verdict}" in run("inspect a.csv b.csv --time date").err
+
+
+def test_long_files_are_asked_about_and_then_remembered():
+    for name, time in (("readings", "date"), ("lab", "sampled")):
+        rows = pd.read_csv(f"{name}.csv").assign(extra=1.0).melt(time, var_name="tag")
+        rows.to_csv(f"long-{name}.csv", index=False)
+    line = f"fit long-readings.csv --lab long-lab.csv {PLANT} {QUICK} --json"
+    assert "--lab-long tag,value" in run(line, status=1).err
+    line += " --lab-long tag,value"
+    assert "--long tag,value" in run(line, status=1).err
+    expected = run(f"fit readings.csv --lab lab.csv {PLANT} {QUICK} --json").json["rmse"]
+    assert run(f"{line} --long tag,value").json["rmse"] == pytest.approx(expected)
+    assert run("predict new.pbo long-readings.csv").out == run("predict new.pbo readings.csv").out
+    assert run("update new.pbo --lab long-lab.csv --json").json["update"]["labs_unchanged"] > 0

@@ -1,3 +1,6 @@
+from pathlib import Path
+
+import openpyxl
 import pytest
 
 from pybiooptim import read_table
@@ -25,3 +28,25 @@ def read(save):
 @pytest.fixture
 def notes():
     return lambda table: "\n".join(table.attrs["notes"])
+
+
+@pytest.fixture
+def cases():
+    return Path(__file__).parent / "cases"
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    """Write sheets of rows to a workbook, after any `change` to the last sheet."""
+
+    def write(change=lambda sheet: None, **sheets):
+        book = openpyxl.Workbook()
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        change(sheet)
+        book.save(tmp_path / "lab.xlsx")
+        return tmp_path / "lab.xlsx"
+
+    return write

@@ -31,7 +31,7 @@ def test_every_way_to_name_the_batches_gives_one_table(runs):
 
 
 def test_files_that_do_not_belong_together(runs):
-    with pytest.raises(ValueError, match=r"different columns.*--pattern"):
+    with pytest.raises(ValueError, match=r"different columns.*pattern="):
         read_table(runs)
     with pytest.raises(ValueError, match="twice"):
         read_table([runs / "F9/online.CSV"] * 2)
@@ -82,8 +82,8 @@ def test_memory_settles_doubt_and_nothing_else(read, text, flow):
     like = remembered(read(EUROPEAN, header=2, below_limit="limit"))
     expected = {"Zeit": [Timestamp("2024-04-03 08:00")], "Flow": [flow], "Run": ["007"]}
     table = read(text, like=like)
-    assert table.to_dict("list") == expected
-    assert read(text, like=remembered(table)).to_dict("list") == expected
+    assert table.iloc[:, :3].to_dict("list") == expected
+    assert read(text, like=remembered(table)).equals(table)
 
 
 def test_memory_yields_to_evidence_and_does_not_cover_other_formats(read):
@@ -119,3 +119,24 @@ def test_batches_that_come_one_at_a_time_keep_their_own_labels(save, first, late
     like = remembered(read_table([save("h,x\n0,1\n", first.format(run)) for run in ("R1", "R2")]))
     for path, run in ((later, "R10"), (later, "R11"), (later, "R10"), (first, "R2")):
         assert read_table(save("h,x\n0,1\n", path.format(run)), like=like)["batch"][0] == run
+
+
+def test_a_name_saved_in_other_words_is_matched(read):
+    like = read("day,water_temperature\n1,2\n")
+    assert list(read("Day,Water Temperature\n1,2\n", like=like)) == list(like)
+
+
+@pytest.mark.parametrize(
+    ("start", "options", "is_labelled"),
+    [
+        (3, {"time": "h"}, False),
+        (30, {"time": "h"}, True),
+        (3, {}, True),
+        (3, {"time": "h", "batch": "batch"}, True),
+        (30, {"one_record": True}, False),
+    ],
+)
+def test_files_that_follow_on_are_one_record(save, start, options, is_labelled):
+    paths = [save(f"h,x\n{h},1\n{h + 1},2\n{h + 2},3\n", f"{h}.csv") for h in (0, start)]
+    table = read_table(paths, **options)
+    assert ("batch" in table) == ("batch" in read_table(paths, like=table)) == is_labelled

@@ -5,7 +5,14 @@ from pybiooptim._columns import find_column
 
 @pytest.mark.parametrize(
     ("typed", "found"),
-    [("out cod", "Out COD"), (" OUTCOD ", "Out COD"), ("流量(m3)", "流量（m3）"), ("3", 3)],
+    [
+        ("out_cod", "Out COD"),
+        ("out-cod", "Out COD"),
+        ("out cod", "Out COD"),
+        (" OUTCOD ", "Out COD"),
+        ("流量(m3)", "流量（m3）"),
+        ("3", 3),
+    ],
 )
 def test_case_spaces_and_width_do_not_matter(typed, found):
     assert find_column(["Out COD", "流量（m3）", 3], typed) == found

@@ -2,6 +2,8 @@ import pandas as pd
 import pytest
 from pandas import Timestamp
 
+from pybiooptim import read_table
+
 
 def column(*cells, name="when"):
     return f"{name};x\n" + "".join(f"{cell};1\n" for cell in cells)
@@ -33,7 +35,7 @@ def test_formats(read, cell, meant):
 
 def test_an_open_order_is_refused_with_the_option(read):
     text = column("03/04/2024", "04/04/2024")
-    with pytest.raises(ValueError, match=r"'03/04/2024' \(line 2.*dayfirst=True \(--dayfirst\)"):
+    with pytest.raises(ValueError, match=r"'03/04/2024' \(line 2.*dayfirst=True"):
         read(text)
     assert read(text, dayfirst=True)["when"][0] == Timestamp("2024-04-03")
     assert read(text, dayfirst=False)["when"][0] == Timestamp("2024-03-04")
@@ -45,7 +47,7 @@ def test_another_column_settles_the_order(read):
 
 def test_a_short_year_that_may_come_first(read):
     text = column("24/03/01", "24/03/02", "24/03/15")
-    with pytest.raises(ValueError, match="--yearfirst"):
+    with pytest.raises(ValueError, match="yearfirst="):
         read(text)
     assert read(text, yearfirst=True)["when"][2] == Timestamp("2024-03-15")
     assert read(column("14/03/24", "15/03/24"))["when"][1] == Timestamp("2024-03-15")
@@ -58,7 +60,7 @@ def test_a_short_year_that_may_come_first(read):
         (["2024-02-28", "2024-02-30"], {}, r"'2024-02-30' \(line 3.*not a real date"),
         (["13/01/2024 25:00"], {}, "not a real date"),
         (["13/01/2024"], {"dayfirst": False}, "cannot be read month first"),
-        (["2024-01-01T00:00Z", "2024-01-02T00:00"], {}, "--timezone"),
+        (["2024-01-01T00:00Z", "2024-01-02T00:00"], {}, "timezone="),
     ],
 )
 def test_dates_that_cannot_be_right_are_refused(read, cells, options, cause):
@@ -116,7 +118,7 @@ def test_parts_that_make_no_date(read):
 def test_no_year_is_made_up(read, notes):
     table = read(column("3-Feb", "4-Feb"))
     assert table["when"][0] == "3-Feb"
-    assert "--year" in notes(table)
+    assert "year=" in notes(table)
 
 
 def test_elapsed_time_becomes_hours(read):
@@ -127,3 +129,66 @@ def test_elapsed_time_becomes_hours(read):
         Timestamp("2024-03-01"),
         1.5,
     ]
+
+
+def test_a_clock_without_its_colon(cases, read):
+    expected = list(pd.date_range("2024-03-12 22:00", periods=30, freq="2h"))
+    table = read_table(cases / "hhmm.csv")
+    assert table["Date"].tolist() == expected
+    assert read_table(cases / "hhmm.csv", dates=["Date", "Time"]).equals(table)
+    later = read("Date,Time,Flow\n2024-03-16,15,1\n", like=table)
+    assert later["Time"][0] == Timestamp("2024-03-16 00:15")
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("date,time\n2024-03-12,2200\n", {}),
+        ("date,time\n2024-03-12,220000\n", {}),
+        ("date,at\n2024-03-12,2200\n", {"dates": ["date", "at"]}),
+        ("date,time\n20240312,2200\n", {}),
+        ("Year,Month,Day,Hour\n2024,3,12,2200\n", {}),
+        ("Year,Month,Day,Hour,Minute,SS\n2024,3,12,22,0,35\n", {}),
+        ("Year,Month,Day,Hour,Min\n2024,3,12,22,7.5\n", {}),
+        ("date,x\n2024-03-12 22:00:00 CEST,1\n", {}),
+        ("date,x\n2024-03-12-22.00.00,1\n", {}),
+        ("date,x\n2024-03-12 16:00 UTC-5,1\n", {"timezone": "Europe/Berlin"}),
+        ("date,x\n12MAR2024:22:00,1\n", {"date_format": "%d%b%Y:%H:%M"}),
+        ("date,x\n1203242200,1\n", {"date_format": "%d%m%y%H%M"}),
+    ],
+)
+def test_more_ways_to_write_ten_at_night(read, text, options):
+    table = read(text, **options)
+    assert table["date"][0] == Timestamp("2024-03-12 22:00")
+    assert read(text, like=table).equals(table)
+
+
+def test_elapsed_numbers_are_no_time_of_day(read):
+    text = "date,time\n2024-03-12,0\n2024-03-12,720\n2024-03-13,1440\n"
+    assert read(text)["time"].tolist() == [0, 720, 1440]
+    with pytest.raises(ValueError, match="no part of a time of day"):
+        read("date,h\n2024-03-12,99.5\n", dates=["date", "h"])
+
+
+def test_a_zones_letters_and_a_format_in_the_name(cases, read, notes):
+    assert read_table(cases / "zone_abbrev.csv")["Time"][0] == Timestamp("2024-03-12 22:00")
+    assert read_table(cases / "ysi_format_in_name.csv").iloc[0, 0] == Timestamp("2024-04-03")
+    assert "date_format=" in notes(read("time,x\n12MAR2024:22:00,1\n"))
+
+
+def test_samples_typed_out_of_order_are_no_shift_log(read):
+    times = ["03-12 14:00", "03-12 08:00", "03-13 15:00", "03-14 09:00"]
+    assert read(column(*(f"2024-{time}" for time in times)))["when"][1].day == 12
+
+
+@pytest.mark.parametrize(
+    ("cells", "years"),
+    [
+        (["20-Dec", "3-Feb"], [2023, 2024]),
+        (["11月30日", "1月2日", "10月3日"], [2023, 2024, 2024]),
+        (["3-Mar", "27-Feb", "4-Mar"], [2023] * 3),
+        (["3-Feb", "9-Jan", "20-Dec", "1-Nov"], [2023, 2023, 2022, 2022]),
+    ],
+)
+def test_the_year_turns(read, cells, years):
+    assert read(column(*cells), year=2023)["when"].dt.year.tolist() == years

@@ -131,7 +131,7 @@ def test_short_rows_keep_their_place(read, notes):
 
 def test_a_second_table_is_not_appended_to_the_first(read):
     text = CLEAN + "\ndate,ph,flow\n2024-04-01,7.5,100\n"
-    with pytest.raises(ValueError, match=r"more than one table.*--header 6"):
+    with pytest.raises(ValueError, match=r"more than one table.*header=6"):
         read(text)
     assert read(text, header=1).to_dict("list") == EXPECTED
     assert read(text, header=6)["flow"].tolist() == [100]
@@ -139,7 +139,7 @@ def test_a_second_table_is_not_appended_to_the_first(read):
 
 def test_variables_in_rows(read):
     text = ",12月30日,12月31日,1月1日\n流量,1.5,2,3\n,,,\n氨氮,4,5,6\n"
-    with pytest.raises(ValueError, match=r"looks transposed.*--transpose"):
+    with pytest.raises(ValueError, match=r"looks transposed.*transpose="):
         read(text)
     table = read(text, transpose=True, year=2023)
     assert table["氨氮"].tolist() == [4, 5, 6]
@@ -182,3 +182,25 @@ def test_a_broken_file_is_refused_with_its_name_and_the_cause(read, text, cause)
 def test_a_bad_option_is_named(read, option):
     with pytest.raises(ValueError, match=next(iter(option))):
         read(CLEAN, **option)
+
+
+@pytest.mark.parametrize("second", [";;13.03.2024 22:00;", ";13.03.2024 22:00;;"])
+def test_a_date_among_the_names(cases, read, second):
+    text = (cases / "mfcs_header.csv").read_text("utf-8").replace(";;13.03.2024 22:00;", second)
+    table = read(text)
+    assert len(table) == 30
+    assert list(table)[:5] == ["BatchId", "PDatTime", "Age", "PO2 Value", "PO2 Setpoint"]
+    assert read(text, header=1).equals(table)
+    assert read(text, like=table).equals(table)
+
+
+@pytest.mark.parametrize("more", [0, 500])
+def test_comment_lines(cases, read, more):
+    table = read("# 1, 2; 3 4\n" * more + (cases / "usgs_comments.txt").read_text())
+    assert list(table) == ["agency_cd", "site_no", "datetime", "time", "flow", "flow_cd"]
+    assert table["flow"].tolist() == list(range(100, 108))
+
+
+def test_sessions_with_their_own_summaries(cases):
+    table = read_table(cases / "kor_sessions.csv")
+    assert table["pH"].tolist() == [7.04, 7.05, 7.06, 7.14, 7.15, 7.16, 7.24, 7.25, 7.26]

@@ -92,7 +92,7 @@ def test_batches_pair_by_their_files_names(save):
     [
         ([1.0], {}, "one holds dates and the other numbers"),
         (["3/4/24"], {}, "must hold numbers or dates"),
-        (at(1).tz_localize("UTC"), {}, "--timezone"),
+        (at(1).tz_localize("UTC"), {}, "timezone="),
         (at(1), {"tolerance": 10}, "tolerance=10.*duration"),
         (at(1), {"tolerance": "-1h"}, "not negative"),
         (at(1), {"lab_time": "tme"}, "Did you mean 'time'"),

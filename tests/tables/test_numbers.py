@@ -32,7 +32,7 @@ def test_numbers_as_people_write_them(read, cells, values):
 @pytest.mark.parametrize(("cell", "separator"), [("1,234", ","), ("1,234", "\t"), ("1.234", ";")])
 def test_a_mark_that_may_be_either_is_refused(read, cell, separator):
     text, mark = column("987", cell, separator=separator), cell[1]
-    with pytest.raises(ValueError, match=rf"'{cell}' \(line 3, column 'x'\).*--decimal"):
+    with pytest.raises(ValueError, match=rf"'{cell}' \(line 3, column 'x'\).*decimal="):
         read(text)
     assert read(text, decimal=mark)["x"][1] == 1.234
     assert read(text, decimal=".,".replace(mark, ""))["x"][1] == 1234
@@ -63,8 +63,9 @@ def test_detection_limits(read, notes, rule, value):
 def test_every_cell_made_missing_is_counted(read, notes):
     table = read(column(1.5, "Bad", "Bad", "-9999.0", "ca. 3", 2, 4), missing="-9999")
     assert table["x"].isna().sum() == 4
-    assert "3 markers as missing (2 × 'Bad', 1 × '-9999.0')" in notes(table)
-    assert "'ca. 3', line 6" in notes(table)
+    assert "2 cells with a marker as missing, first 'Bad'" in notes(table)
+    assert "1 cell such as -9999" in notes(table)
+    assert "'ca. 3' (line 6" in notes(table)
 
 
 @pytest.mark.parametrize(
@@ -92,3 +93,15 @@ def test_three_decimals_after_spaced_thousands_are_decimals(tmp_path, space):
     path = tmp_path / "flow.csv"
     path.write_text(f"flow;ph\n2{space}963,151;7,1\n3{space}011,844;7,2\n", encoding="utf-8")
     assert read_table(path)["flow"].tolist() == [2963.151, 3011.844]
+
+
+def test_one_mark_cannot_be_both(cases, read):
+    with pytest.raises(ValueError, match=r"'1,066,666,668' \(line 6, column 'Age'\)"):
+        read_table(cases / "mangled_thousands.csv")
+    with pytest.raises(ValueError, match=r"'1\.066\.666' \(line 2, column 'age'\)"):
+        read("age;ph\n1.066.666;7.1\n")
+    assert read("count;ph\n1.066.666;7,1\n")["count"][0] == 1066666
+
+
+def test_one_slip_raises_no_doubt(cases):
+    assert read_table(cases / "one_comma_slip.csv")["pH"][[4, 20]].tolist() == [8.125, 7.65]

@@ -1,0 +1,146 @@
+"""One sheet of a workbook as a grid."""
+
+import datetime
+import io
+import re
+import zipfile
+from typing import Any
+
+import numpy as np
+from python_calamine import (
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from pybiooptim._columns import plain_name
+from pybiooptim.tables import cells
+from pybiooptim.tables.grid import Grid, columns_of, make_grid
+from pybiooptim.tables.notes import Advice, Note, counted, listed, refusal
+from pybiooptim.tables.options import Options
+
+_FIRST_TRUE_YEAR = 1930
+_FROM_1904 = re.compile(rb'date1904="(?:1|true)"|\x22\0\x02\0\x01\0\x0e\0')  # in xlsx and in xls
+_FORMULA = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v>([^<]*))?')
+_FAR_CELL = re.compile(rb'<c r="([A-Z]{3}\d+|[A-Z]+\d{5,})"[^>]*(?<!/)>.*?</c>', re.DOTALL)
+
+
+def read_workbook(data: bytes, options: Options) -> Grid:
+    parts, strays = {}, {}
+    if data.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            parts = {name: archive.read(name) for name in archive.namelist()}
+        data, strays = _without_strays(data, parts)
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    name, rows = _choose_sheet(book, options)
+    part = f"xl/worksheets/sheet{book.sheet_names.index(name) + 1}.xml"
+    formulas = _FORMULA.findall(parts[part]) if b"</f>" in parts.get(part, b"") else []
+    # A program that writes formulas without calculating them leaves them empty, or all 0.
+    unset = (b"",) if any(value not in (b"", b"0") for _, value in formulas) else (b"", b"0")
+    uncalculated = [cell.decode() for cell, value in formulas if value in unset]
+    values = np.array(rows, object, ndmin=2)
+    is_1904 = bool(_FROM_1904.search(parts.get("xl/workbook.xml", data[:20_000])))
+    found = {
+        "Read the sheet {} and no other.": [name] * (len(book.sheet_names) > 1),
+        "Left out the cell {}, far from all others.": strays.get(part),
+        "The formula in {} seems never to have been calculated. "
+        "Open the workbook in a spreadsheet and save it.": uncalculated,
+    }
+    notes = [Note(text, text.format(listed(items, 3))) for text, items in found.items() if items]
+    notes += _as_numbers(values, is_1904)
+    texts = columns_of([[_as_text(cell) for cell in row] for row in values.tolist()])
+    return make_grid(texts, how={"sheet": name}, notes=notes, values=values)
+
+
+def _without_strays(data: bytes, parts: dict[str, bytes]) -> tuple[bytes, dict[str, list[str]]]:
+    """Calamine holds every cell up to the furthest, so one at Z1048576 would take a gigabyte."""
+    strays = {}
+    for name in [name for name in parts if name.startswith("xl/worksheets/sheet")]:
+        xml = parts[name]
+        last, is_wide = xml.count(b"<row ") + 10_000, b'r="ZZ' in xml or b'r="AAA' in xml
+        ends = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)', xml)
+        if ends and (int(ends[2]) > last or (len(ends[1]) > 2 and not is_wide)):
+            far = [
+                cell
+                for cell in _FAR_CELL.finditer(xml)
+                if int(re.sub(rb"\D", b"", cell[1])) > last
+                or (cell[1][:3].isalpha() and not is_wide)
+            ]
+            for cell in far if len(far) <= 20 else ():
+                parts[name] = parts[name].replace(cell[0], b"")
+                strays[name] = [cell[1].decode() for cell in far]
+    if not strays:
+        return data, strays
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return stream.getvalue(), strays
+
+
+def _choose_sheet(book: CalamineWorkbook, options: Options) -> tuple[str, list[list[Any]]]:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    choices = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    if options.sheet is not None:
+        known = {str(n): name for n, name in enumerate(names, 1)} | {
+            plain_name(n): n for n in names
+        }
+        if plain_name(options.sheet) not in known:
+            raise refusal(
+                "sheet", f"There is no sheet {options.sheet!r}, only {listed(names, 12)}."
+            )
+        choices = [options.sheet if options.sheet in names else known[plain_name(options.sheet)]]
+    elif options.like.get("sheet") in names:
+        choices = [options.like["sheet"]]
+    contents = {name: _rows_of(book, name) for name in choices}
+    fullest = sorted(choices, key=lambda name: -len(contents[name]))[:1]
+    choices = [name for name in choices if any(map(_is_data, contents[name]))] or fullest
+    if len(choices) != 1:
+        text = f"It has {counted(len(choices), 'sheet')} with data: {listed(choices, 12)}."
+        raise refusal("sheet", text, *(Advice("sheet", name) for name in choices[:3]))
+    return choices[0], contents[choices[0]]
+
+
+def _rows_of(book: CalamineWorkbook, name: str) -> list[list[Any]]:
+    """The sheet's cells. One that is merged down rows of data stands in each of them."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for (top, left), (bottom, _) in merged:
+        below = rows[top + 1 : bottom + 1]
+        if any(cells.kind_of(_as_text(cell)) in cells.VALUES for row in below for cell in row):
+            for row in below:
+                row[left : left + 1] = rows[top][left : left + 1]
+    return rows
+
+
+def _is_data(row: list[Any]) -> bool:
+    return any(not isinstance(cell, str) for cell in row) or sum(cell != "" for cell in row) > 2
+
+
+def _as_numbers(values: np.ndarray, is_1904: bool) -> list[Note]:
+    """Turn durations, and numbers that were formatted as dates by mistake, into numbers."""
+    notes = {}
+    for place, cell in enumerate(values.ravel().tolist()):
+        if isinstance(cell, datetime.timedelta):
+            values.flat[place] = cell / datetime.timedelta(hours=1)
+            notes["durations"] = "Read the durations as hours."
+        elif isinstance(cell, datetime.date) and cell.year < _FIRST_TRUE_YEAR:
+            start = np.datetime64("1904-01-01" if is_1904 else "1899-12-31")
+            days = round(float((np.datetime64(cell) - start) / np.timedelta64(1, "D")), 7)
+            # Spreadsheets count a 29 February 1900, for which calamine gives the day before.
+            from_1900 = "59 or 60" if 59 <= days < 60 else round(days + (days >= 60), 7)
+            values.flat[place] = days if is_1904 else from_1900
+            notes["early dates"] = f"Read dates before {_FIRST_TRUE_YEAR} as the numbers they hold."
+    return [Note(kind, text) for kind, text in notes.items()]
+
+
+def _as_text(cell: Any) -> str:
+    """How a cell reads as a name or a label. Its value is never taken from this."""
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    return str(getattr(cell, "value", cell))  # an error cell has its text as `value`
