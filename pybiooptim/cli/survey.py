@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from pybiooptim._columns import find_column
 from pybiooptim.analysis import PCAOutlierDetector
@@ -28,65 +29,64 @@ class Survey:
 def survey(table: pd.DataFrame, target: Any, time: Any, batch: Any) -> Survey:
     """Without `time`, the only column of dates serves, or else the order of the rows."""
     target, time, batch = (name and find_column(table, name) for name in (target, time, batch))
-    dated = [name for name in table if table[name].dtype.kind == "M"]
+    kinds = {name: _kind(dtype) for name, dtype in table.dtypes.items()}
+    dated = [name for name, kind in kinds.items() if kind == "date"]
     time = time or (dated[0] if len(dated) == 1 else None)
-    rows = table.sort_values([key for key in (batch, time) if key], kind="stable")
+    if target and kinds[target] != "number":
+        raise ValueError(f"The target {target!r} must hold numbers, but holds {kinds[target]}.")
+    rows = table.copy(deep=False)
     rows.attrs = {}  # pandas would copy them at every step
-    run = pd.Series(pd.factorize(rows[batch])[0] if batch else 0, rows.index)
-    numbers = rows.loc[:, [_kind(rows[name]) == "number" for name in rows]].astype(float)
-    numbers = numbers.where(np.isfinite(numbers))
-    signals = numbers.drop(columns=[time, batch], errors="ignore")
+    rows = rows.sort_values([key for key in (batch, time) if key], kind="stable")
+    run = pd.factorize(rows[batch])[0] if batch else np.zeros(len(rows))
+    # Plain arrays, since pandas' cost for each call adds up over thousands of columns.
+    names = [name for name, kind in kinds.items() if kind == "number"]
+    values = rows[names].to_numpy(float, na_value=np.nan).T
+    numbers = dict(zip(names, np.where(np.isfinite(values), values, np.nan), strict=True))
+    signals = {name: own for name, own in numbers.items() if name not in (time, batch)}
     findings = [
         *(_time_findings(rows[time], run) if time else ()),
-        *_signal_findings(signals, run),
-        *_odd_rows(signals),
+        *_signal_findings(signals, run, rows.index),
+        *_odd_rows(pd.DataFrame(signals, rows.index)),
     ]
-    if target and target not in numbers:
-        raise ValueError(
-            f"The target {target!r} must hold numbers, but holds {_kind(rows[target])}."
-        )
-    others = numbers.drop(columns=[target, batch], errors="ignore")
+    others = {name: own for name, own in numbers.items() if name not in (target, batch)}
+    described = [
+        {"column": name, "kind": kind} | _describe(numbers[name] if name in numbers else rows[name], kind)
+        for name, kind in kinds.items()
+    ]
     ranking = _ranking(others, numbers[target]) if target else None
-    columns = pd.DataFrame(
-        [_describe(numbers.get(name, rows[name])) for name in rows], dtype=object
-    )
-    return Survey(len(rows), columns, findings, ranking)
+    return Survey(len(rows), pd.DataFrame(described, dtype=object), findings, ranking)
 
 
-def _kind(values: pd.Series) -> str:
-    return _KINDS.get(values.dtype.kind, "text")
+def _kind(dtype: Any) -> str:
+    return _KINDS.get(dtype.kind, "text")
 
 
-def _describe(values: pd.Series) -> dict[str, Any]:
-    known, kind = values.dropna(), _kind(values)
+def _describe(values: Any, kind: str) -> dict[str, Any]:
+    is_missing = np.asarray(pd.isna(values))
+    known = values[~is_missing]
     ordered, is_number = kind != "text" and len(known), kind == "number" and len(known)
+    low, median, high = np.quantile(known, [0.25, 0.5, 0.75]) if is_number else (0, None, 0)
+    reach = _FAR_OUT * (high - low)
+    outliers = np.count_nonzero((known < low - reach) | (known > high + reach)) if reach else 0
     return {
-        "column": values.name,
-        "kind": kind,
         "missing": len(values) - len(known),
-        "longest_gap": int(_run_lengths(values.notna())[values.isna()].to_numpy().max(initial=0)),
+        "longest_gap": int(_run_lengths(is_missing)[is_missing].max(initial=0)),
         "least": known.min() if ordered else None,
-        "median": known.median() if is_number else None,
+        "median": median,
         "greatest": known.max() if ordered else None,
-        "outliers": _count_outliers(known) if is_number else None,
+        "outliers": int(outliers) if is_number else None,
     }
 
 
-def _run_lengths(values: pd.Series, run: pd.Series | None = None) -> pd.Series:
-    """For each row, the length of the stretch of equal values that it lies in."""
-    starts = values != values.shift()
-    stretch = (starts if run is None else starts | (run != run.shift())).cumsum().to_numpy()
-    return pd.Series(np.bincount(stretch)[stretch], values.index)
+def _run_lengths(*series: np.ndarray) -> np.ndarray:
+    """For each row, the length of the stretch that it lies in, over which no series changes."""
+    changes = np.any([own[1:] != own[:-1] for own in series], axis=0)
+    stretch = np.append(0, changes.cumsum())[: len(series[0])]
+    return np.bincount(stretch)[stretch]
 
 
-def _count_outliers(values: pd.Series) -> int:
-    low, high = values.quantile([0.25, 0.75])
-    reach = _FAR_OUT * (high - low)
-    return int((~values.between(low - reach, high + reach)).sum()) if reach else 0
-
-
-def _time_findings(times: pd.Series, run: pd.Series) -> list[str]:
-    if _kind(times) == "text":
+def _time_findings(times: pd.Series, run: np.ndarray) -> list[str]:
+    if _kind(times.dtype) == "text":
         raise ValueError(f"The time column {times.name!r} holds neither dates nor numbers.")
     steps = times.groupby(run).diff().dropna()
     moving = steps[steps != steps * 0]
@@ -102,29 +102,30 @@ def _time_findings(times: pd.Series, run: pd.Series) -> list[str]:
     return findings
 
 
-def _signal_findings(signals: pd.DataFrame, run: pd.Series) -> list[str]:
-    distinct, findings = signals.nunique(), []
-    for word, count in (("Empty", 0), ("Constant", 1)):
-        if names := [str(name) for name in signals if distinct[name] == count]:
-            findings.append(f"{word}: {', '.join(names)}.")
-    for name in distinct.index[distinct > 1]:
-        values = signals[name].dropna()
-        lengths = _run_lengths(values, run[values.index])
-        start, longest = lengths.idxmax(), int(lengths.max())
+def _signal_findings(signals: dict[Any, np.ndarray], run: np.ndarray, index: pd.Index) -> list[str]:
+    idle: dict[str, list[str]] = {"Empty": [], "Constant": []}
+    findings = []
+    for name, values in signals.items():
+        filled = np.flatnonzero(~np.isnan(values))
+        if not len(filled) or np.ptp(values[filled]) == 0:
+            idle["Constant" if len(filled) else "Empty"].append(str(name))
+            continue
+        lengths = _run_lengths(values[filled], run[filled])
+        start, longest = filled[lengths.argmax()], int(lengths.max())
         # A set point or a coarse instrument repeats itself all the time, which is no fault.
-        usual = (1 / lengths[lengths < longest]).mean()
-        if longest >= _FEWEST_STUCK and not longest * usual < _FEWEST_STUCK:
+        others = lengths[lengths < longest]
+        if longest * ((1 / others).mean() if len(others) else 1) >= _FEWEST_STUCK:
             findings.append(
                 f"{name} may be stuck: it stays at {values[start]:.5g} for {longest:,} readings "
-                f"from row {start + 1:,}."
+                f"from row {index[start] + 1:,}."
             )
-    return findings
+    return [f"{word}: {', '.join(names)}." for word, names in idle.items() if names] + findings
 
 
 def _odd_rows(signals: pd.DataFrame) -> list[str]:
     """Rows that break the pattern of the well-filled columns, though each value may look usual."""
     rows = signals.loc[:, signals.notna().mean() >= 0.8].dropna()
-    x = rows.loc[:, rows.nunique() > 1].to_numpy()
+    x = rows.loc[:, rows.max() > rows.min()].to_numpy()
     if x.shape[1] < 2 or len(x) < 5 * x.shape[1]:
         return []
     scores = PCAOutlierDetector(confidence=0.999).fit(x).decision_function(x)
@@ -136,13 +137,12 @@ def _odd_rows(signals: pd.DataFrame) -> list[str]:
     return [text] if len(odd) else []
 
 
-def _ranking(columns: pd.DataFrame, target: pd.Series) -> pd.DataFrame:
+def _ranking(columns: dict[Any, np.ndarray], target: np.ndarray) -> pd.DataFrame:
     """By rank correlation on the same row, which neither a wild value nor a curve spoils."""
     records = []
-    for name in columns:
-        both = columns[name].notna() & target.notna()
-        x, y = columns[name][both], target[both]
-        if len(x) >= _FEWEST_PAIRS and x.nunique() > 1 and y.nunique() > 1:
-            records.append((name, x.rank().corr(y.rank()), len(x)))
+    for name, values in columns.items():
+        pairs = np.array([values, target])[:, ~np.isnan(values) & ~np.isnan(target)]
+        if pairs.shape[1] >= _FEWEST_PAIRS and np.ptp(pairs, axis=1).all():
+            records.append((name, np.corrcoef(rankdata(pairs, axis=1))[0, 1], pairs.shape[1]))
     ranking = pd.DataFrame(records, columns=["column", "rank_correlation", "pairs"])
     return ranking.sort_values("rank_correlation", key=abs, ascending=False, kind="stable")

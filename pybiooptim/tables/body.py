@@ -39,7 +39,7 @@ def without_repeats(grid: Grid, above: list[Row]) -> Grid:
         is_repeat |= is_same
     # The details above each copy start as the first ones do, but hold values of their own.
     openings = {opening for row in above if cells.kind_of((opening := _opening(row))[1]) == "word"}
-    for place in np.flatnonzero(is_repeat[1:] & ~is_repeat[:-1]):
+    for place in np.flatnonzero(is_repeat[1:] & ~is_repeat[:-1]).tolist():
         while place >= 0 and _opening(grid.row(place)) in openings:
             is_repeat[place], place = True, place - 1
     note_dropped(grid, np.flatnonzero(is_repeat), "repeating the header")

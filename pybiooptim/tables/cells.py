@@ -44,7 +44,10 @@ NUMBER = (
     r" ?(?P<flag>[UJBDEHL]{1,2}|ND|\((?:[UJ]{1,2}|ND)\)|\*+)?"
 )
 CODE = r"[EL] ?[0-9]+|[0-9]+[BDEHL]+"  # an error E5 or a run 3B, not a qualified result
-UNDETECTED = r"(?i:n\.?d\.?|nil|b[dq]l|blq|bld|< ?(?:m?dl|lo[dqr]|rl|pql)|no[nt][- ]?detect(?:ed)?|n\.n\.|未检出)"
+UNDETECTED = (
+    r"(?i:n\.?d\.?|nil|b[dq]l|blq|bld|< ?(?:m?dl|lo[dqr]|rl|pql)"
+    r"|no[nt][- ]?detect(?:ed)?|n\.n\.|未检出)"
+)
 CLOCK = (
     r"(?P<early>上午|下午)? ?(?P<hour>[0-9]{1,2})[:.时](?P<minute>[0-9]{1,2})分?"
     r"(?:[:.]?(?P<second>[0-9]{2}(?:[.,][0-9]+)?)秒?)? ?(?P<half>[AaPp]\.?[Mm]\.?)?"

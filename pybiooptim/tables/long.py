@@ -151,7 +151,8 @@ def _without_repeats(
     notes: list[Note],
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """Of the values with one batch, time and tag, the last stands."""
-    if (np.diff(np.sort(places)) > 0).all():
+    is_dense = places.max(initial=0) < 4 * len(places)  # counting is quicker than sorting
+    if (np.bincount(places) < 2 if is_dense else np.diff(np.sort(places)) > 0).all():
         return table, places
     shared = pd.Series(places, table.index).loc[lambda all_: all_.duplicated(keep=False)]
     for name in table.columns.drop([value, limit_column(value)], errors="ignore"):

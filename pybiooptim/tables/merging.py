@@ -82,16 +82,12 @@ def merge_lab(
     step = (right if instrument else left).step()
     reach = lab_reading.get("tolerance", 2 * step)
     reach = reach if tolerance is None else parse_span("tolerance", tolerance, left.are_dates)
+    _refuse_long(lab, right, role)
+    if long_names(readings.columns):
+        _refuse_long(readings, left, "readings")
     if left.batch is not None and right.batch is None:
         batch_by_time(left, right, reach, bool(instrument))
     values = _lab_values(readings, lab, right, role, notes)
-    checked = {role: (lab.drop(columns=lab_time), right)}
-    if long_names(readings.columns):
-        checked["readings"] = readings.drop(columns=time), left
-    for place, (own, keys) in checked.items():
-        if advice := find_long(own.reset_index(drop=True), keys.rows):
-            text = f"The rows of the {place} hold different things, named in {advice.value[0]!r}."
-            raise refusal("long", text, advice._replace(purpose="when reading it"), places=[place])
     if repeats := int(left.rows.duplicated().sum()):
         text = f"{counted(repeats, 'reading')} had the time of an earlier one, as when the clocks "
         notes.append(Note("repeated readings", text + "go back. Each keeps its row."))
@@ -114,6 +110,12 @@ def lab_columns(table: pd.DataFrame) -> list[str]:
     present = set(map(str, table.columns))
     merged = (table.attrs.get("reading") or {}).get("lab_columns", [])
     return [name for name in merged if name in present]
+
+
+def _refuse_long(table: pd.DataFrame, keys: Keys, role: str) -> None:
+    if advice := find_long(table.drop(columns=keys.time).reset_index(drop=True), keys.rows):
+        text = f"The rows of the {role} hold different things, named in {advice.value[0]!r}."
+        raise refusal("long", text, advice._replace(purpose="when reading it"), places=[role])
 
 
 def _is_denser(lab: Keys, readings: Keys) -> bool:
@@ -149,11 +151,11 @@ def _join_instrument(pair: _Pair, notes: list[Note]) -> pd.DataFrame:
     used = found[found >= 0]
     text = (
         f"Joined a second instrument: {len(used)} of {counted(len(found), 'reading')} got its last "
-        f"row within {left.describe(reach)}, and {len(values) - used.nunique()} of its rows went unused."
+        f"row within {left.describe(reach)}, and {len(values) - used.nunique()} rows went unused."
     )
     notes.append(Note("joined", text))
     if repeats := int(right.rows.duplicated().sum()):
-        text = f"{counted(repeats, 'row')} of the instrument had an earlier one's time; the last stands."
+        text = f"{counted(repeats, 'row')} of the instrument repeated a time; the last stands."
         notes.append(Note("repeats", text))
     return _side_by_side(readings, np.arange(len(readings)), values, found.to_numpy())
 

@@ -1,88 +1,100 @@
-"""One file's columns of text as numbers: decimal marks, markers and qualified results."""
+"""Columns of text as numbers: decimal marks, markers and qualified results."""
 
 import re
 from collections import Counter
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pybiooptim.tables import cells
-from pybiooptim.tables.grid import Grid
-from pybiooptim.tables.notes import Advice, Note, counted, refusal
+from pybiooptim.tables.columns import NUMERIC, Column, Columns
+from pybiooptim.tables.notes import Advice
 from pybiooptim.tables.options import Options
 
 _IN_DOUBT = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
 _OTHER = {".": ",", ",": "."}
-_HINT = 1e-9  # of a vote: 1,234,567 has no decimals, and may be a mangled 1.234567
+_VOTE = 10**9  # 1,234,567 has no decimals and may be a mangled 1.234567, so it counts only 1
 
 
-class _Part(NamedTuple):
-    """Some of a column's cells."""
+def read_numbers(columns: Columns) -> str | None:
+    """Give the numeric columns their values, and return the first file's decimal mark."""
+    options, files = columns.options, []
+    stored = {column: column.stored_as(float) for column in columns.of_kind(*NUMERIC)}
+    unread = [column.without(own) for column, own in stored.items()]
+    for grid, start in zip(columns.grids.values(), columns.starts, strict=False):
+        parts = [column.part(slice(start, start + len(grid))) for column in unread]
+        files.append(_File(parts, grid.how.get("separator"), options))
+    for file in files:
+        shown = {other.mark for other in files if other.separator == file.separator} - {None}
+        file.others_mark = shown.pop() if len(shown) == 1 else None
+    codes = [float(code) for code in options.missing if re.fullmatch(r"-?\d+\.?\d*", code)]
+    for column, own in stored.items():
+        found = [file.read(file.columns[column.name]) for file in files]
+        values, column.is_below = map(np.concatenate, zip(*found, strict=True))
+        values = values if own is None else np.where(own.isna(), values, own.astype(float))
+        is_code = (np.isinf(values) | np.isin(values, codes)) & ~column.is_below
+        column.report(is_code, "with a marker as missing")
+        values[is_code], column.values = np.nan, values
+    return options.decimal or files[0].others_mark or files[0].remembered
 
-    name: str
-    text: pa.Array
-    lines: np.ndarray
 
-
-class NumberReader:
+class _File:
     """Reads the numeric columns of one file, which share its decimal mark."""
 
-    def __init__(self, columns: dict[str, pa.Array], grid: Grid, options: Options) -> None:
-        self.grid, self.options, self.separator = grid, options, grid.how.get("separator")
-        self.present = {name: _marks_in(column) for name, column in columns.items()}
-        self.votes = {name: _votes(cells.spread(column)) for name, column in columns.items()}
+    def __init__(self, columns: list[Column], separator: str | None, options: Options) -> None:
+        self.columns = {column.name: column for column in columns}
+        self.separator, self.options = separator, options
+        self.present = {column.name: _marks_in(column.text) for column in columns}
+        self.votes = {column.name: _votes(cells.spread(column.text)) for column in columns}
         expected = {mark for votes in self.votes.values() for mark in votes}
-        expected = expected or ({"."} if self.separator != ";" else set())
+        expected = expected or ({"."} if separator != ";" else set())
         for name, present in self.present.items():
             # Searching every cell is slow, and could only confirm a mark that is expected anyway.
             if len(present) > 1 or (present and not self.votes[name] and present != expected):
-                self.votes[name] = _votes(columns[name])
+                self.votes[name] = _votes(self.columns[name].text)
         self.mark = _winner(sum(self.votes.values(), Counter()))
-        self.fallback: str | None = None  # the mark that the other files show
+        self.others_mark: str | None = None
+        is_alike = options.like.get("separator") == separator
+        self.remembered: str | None = options.like.get("decimal") if is_alike else None
 
-    def read(self, name: str, column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, column: Column) -> tuple[np.ndarray, np.ndarray]:
         """The values, and which of them are limits that the result lies below (inf if unstated)."""
-        is_written = cells.holds_other(column, cells.NUMERALS)
-        is_below = np.zeros(len(column), bool)
-        if self.options.missing:
-            is_written |= cells.is_among(column, self.options.missing)
-        values = self._plain(name, cells.blank(column, is_written))
-        if values is None:
-            is_written |= cells.is_among(column, cells.MARKERS)
-            values = self._plain(name, cells.blank(column, is_written))
-        if values is None:
-            values, is_written = np.empty(len(column)), np.ones(len(column), bool)
+        text, is_below = column.text, np.zeros(len(column.text), bool)
+        is_written = cells.holds_other(text, cells.NUMERALS)
+        for markers in (self.options.missing, cells.MARKERS):  # some, such as "--", are numerals
+            is_written |= cells.is_among(text, markers) if markers else False
+            if (values := self._plain(column.name, cells.blank(text, is_written))) is not None:
+                break
+        else:
+            values, is_written = np.empty(len(text)), ~is_below
         if is_written.any():
-            part = _Part(name, column.filter(is_written), self.grid.lines[is_written])
             values = values.copy()
-            values[is_written], is_below[is_written] = self._written(part)
+            values[is_written], is_below[is_written] = self._written(column.part(is_written))
         return values, is_below
 
-    def _plain(self, name: str, column: pa.Array) -> np.ndarray | None:
+    def _plain(self, name: str, text: pa.Array) -> np.ndarray | None:
         """The quick way, for a column of bare numbers with one decimal mark."""
-        marks = self.present[name] if len(self.present[name]) < 2 else _marks_in(column)
+        marks = self.present[name] if len(self.present[name]) < 2 else _marks_in(text)
         if len(marks) > 1 or any(self._mark_of(name, mark) != mark for mark in marks):
             return None
         if "," in marks:
-            column = cells.with_characters(column, cells.characters(column).replace(b",", b"."))
+            text = cells.with_characters(text, cells.characters(text).replace(b",", b"."))
         try:
-            return _to_floats(column)
+            return _to_floats(text)
         except pa.ArrowInvalid:
             return None
 
     def _mark_of(self, name: str, written: str) -> str | None:
         """The decimal mark for a cell such as 1,234 in this column, whose mark is `written`."""
-        like, votes = self.options.like, self.votes[name]
-        if self.options.decimal or votes.total() >= 1:
+        votes = self.votes[name]
+        if self.options.decimal or votes.total() >= _VOTE:
             return self.options.decimal or _winner(votes)
-        remembered = like.get("decimal") if like.get("separator") == self.separator else None
         usual = "." if written == "." and self.separator != ";" else None
-        return self.mark or _winner(votes) or self.fallback or remembered or usual
+        return self.mark or _winner(votes) or self.others_mark or self.remembered or usual
 
-    def _written(self, part: _Part) -> tuple[np.ndarray, np.ndarray]:
+    def _written(self, part: Column) -> tuple[np.ndarray, np.ndarray]:
         """Numbers as people write them: grouped, bracketed, qualified, or among words."""
         text = cells.normal_column(part.text)
         is_missing = cells.is_among(part.text, self.options.missing)
@@ -101,53 +113,40 @@ class NumberReader:
         is_below = (is_below & ~np.isnan(values)) | is_undetected
         is_flagged = (cells.matches(bound, "E") | cells.matches(flag, ".+")) & ~is_below
         is_lost = cells.mask(part.text.is_valid()) & np.isnan(values) & ~is_missing
-        self._note(part, is_missing, "with a marker as missing")
-        self._note(part, is_accounted, "with brackets or a trailing minus as negative")
-        self._note(part, cells.matches(after, " ?%"), "without the percent sign")
-        self._note(part, cells.matches(bound, "[>≥]=?"), "above the range as its top")
-        self._note(part, is_flagged, "without the lab's qualifier")
-        self._note(part, is_true | is_false, "with true or false as 1 or 0")
-        self._note(part, is_lost, "with no plain number as missing", _as_text(part.name))
+        part.report(is_missing, "with a marker as missing")
+        part.report(is_accounted, "with brackets or a trailing minus as negative")
+        part.report(cells.matches(after, " ?%"), "without the percent sign")
+        part.report(cells.matches(bound, "[>≥]=?"), "above the range as its top")
+        part.report(is_flagged, "without the lab's qualifier")
+        part.report(is_true | is_false, "with true or false as 1 or 0")
+        part.report(is_lost, "with no plain number as missing", part.keep_as_text)
         return values, is_below
 
-    def _magnitudes(self, part: _Part, digits: pa.Array) -> np.ndarray:
+    def _magnitudes(self, part: Column, digits: pa.Array) -> np.ndarray:
         has_comma = ~cells.matches(digits, cells.MAGNITUDE["."]) & cells.mask(digits.is_valid())
         in_doubt = cells.matches(digits, _IN_DOUBT)
         for written in ".,":
             mark = self._mark_of(part.name, written)
             is_grouped = cells.matches(digits, f"[0-9]+(?:[{written}][0-9]+){{2,}}")
             if is_grouped.any() and mark == written:
-                text = f"has {written!r} between thousands, but it marks decimals elsewhere."
-                text += " A spreadsheet may have mangled the number: export it again."
-                raise refusal("mangled", f"{_cell(part, is_grouped)} {text}", _as_text(part.name))
+                why = f"has {written!r} between thousands, but elsewhere it marks decimals. "
+                why += "A spreadsheet may have mangled the number, so export it again"
+                raise part.refusal("mangled", is_grouped, why, part.keep_as_text)
             rows = in_doubt & cells.mask(pc.match_substring(digits, written))
             if rows.any() and not mark:
                 cell = digits[int(np.argmax(rows))].as_py()
-                raise refusal(
-                    "decimal",
-                    f"{_cell(part, rows)} is ambiguous: the {written!r} may mark decimals or thousands.",
-                    Advice("decimal", written, f"for {cell.replace(',', '.')}"),
-                    Advice("decimal", _OTHER[written], f"for {cell.replace(written, '')}"),
-                )
+                readings = {
+                    written: cell.replace(",", "."),
+                    _OTHER[written]: cell.replace(written, ""),
+                }
+                advice = (Advice("decimal", own, f"for {value}") for own, value in readings.items())
+                why = f"is ambiguous: the {written!r} may mark decimals or thousands"
+                raise part.refusal("decimal", rows, why, *advice)
             has_comma[rows] = mark == ","
-            self._note(part, rows & (mark != written), f"with {written!r} between thousands")
+            part.report(rows & (mark != written), f"with {written!r} between thousands")
         with_comma = pc.replace_substring(pc.replace_substring(digits, ".", ""), ",", ".")
         chosen = pc.if_else(has_comma, with_comma, digits)
         return _to_floats(pc.replace_substring_regex(chosen, "[, '’]", ""))
-
-    def _note(self, part: _Part, rows: np.ndarray, what: str, *advice: Advice) -> None:
-        if rows.any():
-            text = f"Read {counted(rows.sum(), 'cell')} {what}, first {_cell(part, rows)}."
-            self.grid.notes.append(Note(what, text, *advice, places=[part.name]))
-
-
-def _cell(part: _Part, rows: np.ndarray) -> str:
-    row = int(np.argmax(rows))
-    return f"{part.text[row].as_py()[:30]!r} (line {part.lines[row]}, column {part.name!r})"
-
-
-def _as_text(name: str) -> Advice:
-    return Advice("text", [name], "to keep the column as text")
 
 
 def _marks_in(column: pa.Array) -> set[str]:
@@ -156,19 +155,19 @@ def _marks_in(column: pa.Array) -> set[str]:
 
 
 def _votes(column: pa.Array) -> Counter[str]:
-    """How many cells show each decimal mark, by being readable in one way only."""
+    """The decimal marks that the cells show, by being readable in one way only."""
     votes: Counter[str] = Counter()
     for shape, count in cells.count_shapes(column).items():
-        for mark, weight in _vote(shape):
-            votes[mark] += weight * count  # type: ignore[assignment]
+        if mark := _only_mark(shape):
+            votes[mark] += count * (_VOTE if mark in shape else 1)
     return votes
 
 
 @lru_cache(maxsize=4096)
-def _vote(shape: str) -> list[tuple[str, float]]:
+def _only_mark(shape: str) -> str | None:
     number = re.fullmatch(cells.NUMBER, cells.normal(shape))
     marks = [m for m in ".," if number and re.fullmatch(cells.MAGNITUDE[m], number["digits"])]
-    return [(marks[0], 1 if marks[0] in shape else _HINT)] if len(marks) == 1 else []
+    return marks[0] if len(marks) == 1 else None
 
 
 def _winner(votes: Counter[str]) -> str | None:

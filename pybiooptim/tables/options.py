@@ -15,6 +15,7 @@ from pybiooptim.tables.notes import Advice
 
 BELOW_LIMIT = {"half": 0.5, "limit": 1.0, "zero": 0.0, "missing": np.nan}
 ZONE = Advice("timezone", ..., "with the plant's zone, such as Europe/Berlin")
+FORMAT = Advice("date_format", ..., "with its strptime codes, such as %d%b%Y:%H:%M")
 # These say what cells mean, so they hold for the next file whatever its columns.
 _OF_THE_PLANT = ("pattern", "year", "timezone", "missing", "below_limit", "one_record")
 _OF_THE_LAYOUT = ("long", "step", "time", "quality", "date_format", "day_starts")

@@ -1,22 +1,21 @@
 """What a file says about its values: that they are of bad quality, or lie below a limit."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from pybiooptim._columns import VALUE_NAME, plain_name
 from pybiooptim._series import parse_numbers
 from pybiooptim.tables import cells
+from pybiooptim.tables.columns import Column, Columns
 from pybiooptim.tables.notes import Note, counted, listed
 from pybiooptim.tables.options import BELOW_LIMIT, Options
 
 QUALITY_NAME = re.compile(r"(?:opc|data)?(?:quality|qualität|status|质量)(?:code)?\d*")
 _QUALIFIER_NAME = re.compile(r"(?:lab)?(?:qual|flag|remark|letter|censor|detect|cd$|q$)\w*")
-GOOD = r"(?i:good.*)|19[2-9]|2[01][0-9]"  # in words, or as OPC's codes
+_GOOD = r"(?i:good.*)|19[2-9]|2[01][0-9]"  # in words, or as OPC's codes
 _BELOW = rf"[<≤]=?|UJ?|{cells.UNDETECTED}"
 
 
@@ -34,58 +33,76 @@ def detection_limits(table: pd.DataFrame, name: Any) -> np.ndarray:
     return parse_numbers(table[found[0]]) if found else np.full(len(table), np.nan)
 
 
-def is_quality(name: str, text_of: Callable[[str], pa.Array]) -> bool:
+def apply_flags(columns: Columns) -> list[str]:
+    """Apply the columns of qualifiers and of qualities, and return the names of the latter."""
+    options = columns.options
+    given, forced = columns.named(options.quality[:1]), columns.named(options.text)
+    free = [column for column in columns.values() if column not in forced]
+    flags = [column for column in free if column in given or _is_quality(column)]
+    numeric = [c for c in columns.of_kind("empty", "integer", "number") if c not in flags]
+    results, used = columns.named(options.long[-1:]) or numeric, []
+    for column in free:
+        if column.kind in ("text", "empty"):
+            _apply_qualifiers(column, results)
+    for flag in flags:
+        marks = (text := flag.as_text()).unique().drop_null()
+        good = options.quality[1:] * (flag in given)
+        is_good = cells.is_among(marks, good) if good else cells.matches(marks, _GOOD)
+        is_bad = cells.is_among(text, marks.filter(~is_good).to_pylist())
+        subjects = _quality_of(flag, results, len(flags) > 1)
+        if flag in given and not subjects:
+            subjects = _namesakes(flag, results) or [c for c in results if c.name != options.time]
+        used += [flag.name] * bool(subjects)
+        for column in subjects if is_bad.any() else ():
+            column.values = np.where(is_bad, np.nan, column.values)
+            column.report(
+                is_bad,
+                "of bad quality as missing",
+                flag.keep_as_text._replace(purpose="to use them"),
+            )
+    return used
+
+
+def _is_quality(column: Column) -> bool:
     """Whether a column is named as a quality, and speaks of good or bad ones."""
-    word = QUALITY_NAME.search(plain_name(name))
-    pattern = r"(?i:good|bad|uncertain).*" + ("|192" if word and "status" not in word[0] else "")
-    return bool(word) and cells.matches(text_of(name).unique(), pattern).any()
+    word = QUALITY_NAME.search(plain_name(column.name))
+    pattern = r"(?i:good|bad|uncertain).*" + "|192" * bool(word and "status" not in word[0])
+    is_known = column.name in column.owner.options.like.get("qualities", [])
+    return is_known or bool(word and cells.matches(column.as_text().unique(), pattern).any())
 
 
-def rows_below(name: str, column: pa.Array) -> np.ndarray | None:
-    """The rows that a column of qualifiers marks as below a limit; None for any other column."""
-    marks = cells.normal_column(column.slice(0, 100_000).unique().drop_null())
-    is_named = _QUALIFIER_NAME.search(plain_name(name))
-    if not (is_named or (len(marks) and cells.matches(marks, "[-<>≤≥=]+").all())):
-        return None
-    is_below = cells.matches(cells.normal_column(column), _BELOW)
-    return is_below if is_below.any() else None
+def _quality_of(flag: Column, numeric: list[Column], is_one_of_many: bool) -> list[Column]:
+    """The columns whose quality this is. "Sludge quality" is a measurement of its own."""
+    if subject := QUALITY_NAME.sub("", plain_name(flag.name)).strip(".:/()-"):
+        return [c for c in numeric if re.sub(r"\(.*\)|value$", "", plain_name(c.name)) == subject]
+    is_log = flag.owner.of_kind("date", "day number") or flag.owner.options.long
+    return _subject(flag, numeric, -1 * is_one_of_many) if is_log else []
 
 
-def qualified(name: str, names: list[str], numeric: list[str], side: int) -> list[str]:
-    """The numeric columns that the column `name` speaks of.
-
-    That is the one it is named after, or the only result, or else its neighbour on `side`.
-    """
-    own = plain_name(name)
-    namesakes = [other for other in numeric if own.startswith(plain_name(other))]
-    results = [other for other in numeric if VALUE_NAME.fullmatch(plain_name(other))]
-    if namesakes:
-        return [max(namesakes, key=len)]
-    if len(results) == 1 or len(numeric) == 1:
-        return results or numeric
-    at = names.index(name)
-    return [other for other in names[max(0, at + side) :][:1] if other in numeric]
+def _apply_qualifiers(flag: Column, numeric: list[Column]) -> None:
+    marks = cells.normal_column(flag.text[:100_000].unique().drop_null())
+    if _QUALIFIER_NAME.search(plain_name(flag.name)) or cells.matches(marks, "[-<>≤≥=]+").all():
+        is_below = cells.matches(cells.normal_column(flag.text), _BELOW)
+        others = [column for column in numeric if column is not flag]
+        side = 1 if cells.matches(marks, "[<≤]=?").any() else -1  # "< 0.5", but "0.5 U"
+        for column in (
+            (_namesakes(flag, others) or _subject(flag, others, side)) if is_below.any() else ()
+        ):
+            flag.kind, column.is_below = "text", column.is_below | is_below
+            column.values = np.where(is_below & np.isnan(column.values), np.inf, column.values)
 
 
-def of_quality(
-    name: str, flags: list[str], names: list[str], numeric: list[str], is_log: bool
-) -> list[str]:
-    """The columns whose quality `name` gives. "Sludge quality" is a measurement of its own."""
-    subject = QUALITY_NAME.sub("", plain_name(name)).strip(".:/()-")
-    if subject:
-        return [n for n in numeric if re.sub(r"\(.*\)|value$", "", plain_name(n)) == subject]
-    is_clear = (
-        len(numeric) == 1
-        or len(flags) > 1
-        or any(map(VALUE_NAME.fullmatch, map(plain_name, numeric)))
-    )
-    return qualified(name, names, numeric, -1) if is_clear and is_log else []
+def _namesakes(flag: Column, numeric: list[Column]) -> list[Column]:
+    found = [c for c in numeric if plain_name(flag.name).startswith(plain_name(c.name))]
+    return sorted(found, key=lambda column: len(column.name))[-1:]
 
 
-def rows_not_good(column: pa.Array, good: list[str]) -> np.ndarray:
-    marks = column.unique().drop_null()
-    is_good = cells.is_among(marks, good) if good else cells.matches(marks, GOOD)
-    return cells.is_among(column, marks.filter(~is_good).to_pylist())
+def _subject(flag: Column, numeric: list[Column], side: int) -> list[Column]:
+    """The only column of results, or else the flag's neighbour on `side`."""
+    results = [c for c in numeric if VALUE_NAME.fullmatch(plain_name(c.name))] or numeric
+    order = list(flag.owner.values())
+    beside = order[max(0, order.index(flag) + side) :][:1]
+    return results if len(results) == 1 else [column for column in beside if column in numeric]
 
 
 def substitute_limits(

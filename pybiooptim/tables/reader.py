@@ -14,13 +14,14 @@ import pyarrow as pa
 from pybiooptim._columns import plain_name
 from pybiooptim._options import option
 from pybiooptim._parameters import refuse
-from pybiooptim.tables import batches, qualifiers, split_dates
+from pybiooptim.tables import batches, qualifiers
 from pybiooptim.tables import long as long_format
-from pybiooptim.tables.conversion import Conversion, naming
+from pybiooptim.tables.columns import Columns
+from pybiooptim.tables.conversion import convert
 from pybiooptim.tables.formats import read_grid
 from pybiooptim.tables.grid import Grid
 from pybiooptim.tables.layout import lay_out
-from pybiooptim.tables.notes import Advice, Note, listed, one_per_kind, refusal
+from pybiooptim.tables.notes import Advice, Note, Refusal, listed, one_per_kind, refusal
 from pybiooptim.tables.options import Options
 from pybiooptim.tables.sources import find_batches
 
@@ -102,12 +103,10 @@ def read_table(
     if tags is not None:
         entries = batches.gather_tags(entries, sizes, tags)
     notes += batches.add_labels(table, entries, sizes, options, reading)
-    notes += split_dates.clock_changes(table, tags)
+    notes += qualifiers.substitute_limits(table, tags, options, reading)
     if tags is None:
         notes += _long_hint(table, options)
-        notes += qualifiers.substitute_limits(table, None, options, reading)
     else:
-        notes += qualifiers.substitute_limits(table, tags, options, reading)
         run = reading["batch"] or _own_batch(table, options, reading)
         table, more = long_format.widen(table, tags, run, options, reading)
         notes += more
@@ -141,8 +140,11 @@ def _best_memory(file: Path, choices: list[Options]) -> Options:
 
 
 def _load(file: Path, options: Options) -> Grid:
-    with naming(file):
+    try:
         return lay_out(read_grid(file, options), options)
+    except ValueError as error:
+        note = error.note if isinstance(error, Refusal) else Note("unreadable", str(error))
+        raise Refusal(note.changed(f"{file}: {note.text}", [str(file)])) from None
 
 
 def _convert(
@@ -157,12 +159,11 @@ def _convert(
             grid.names.append("file")
             grid.columns.append(pa.repeat(path.stem, len(grid)))
     _match_names(grids, options)
-    conversion = Conversion(grids, options)
-    table = conversion.table()
-    reading = options.like | options.to_remember() | {"separator": None} | first.how
-    if reading["separator"] == options.like.get("separator"):
-        conversion.learned["decimal"] = conversion.learned["decimal"] or options.like.get("decimal")
-    reading |= conversion.learned | {"names": [name for name in first.names if name != "file"]}
+    columns = Columns(grids, options)
+    table, learned = convert(columns)
+    columns.clear()  # they refer to each other, so their text would wait for the garbage collector
+    reading = options.like | options.to_remember() | {"separator": None} | first.how | learned
+    reading["names"] = [name for name in first.names if name != "file"]
     counts = Counter(note for grid in grids.values() for note in set(grid.notes))
     notes = [
         note if counts[note] == len(grids) else note.changed(f"{path}: {note.text}", [str(path)])
@@ -173,7 +174,7 @@ def _convert(
         {path: len(grid) for path, grid in grids.items()},
         table,
         reading,
-        notes + conversion.notes,
+        notes + columns.notes,
     )
 
 

@@ -27,7 +27,8 @@ _FAR_CELL = re.compile(rb'<c r="([A-Z]{3}\d+|[A-Z]+\d{5,})"[^>]*(?<!/)>.*?</c>',
 
 
 def read_workbook(data: bytes, options: Options) -> Grid:
-    parts, strays = {}, {}
+    parts: dict[str, bytes] = {}
+    strays: dict[str, list[str]] = {}
     if data.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             parts = {name: archive.read(name) for name in archive.namelist()}

@@ -109,7 +109,7 @@ def test_what_is_not_a_date_is_left(read):
 
 
 def test_parts_that_make_no_date(read):
-    with pytest.raises(ValueError, match=r"Month 2, Day 30 \(line 2"):
+    with pytest.raises(ValueError, match=r"'30' \(line 2, column 'Day'.*not a real date"):
         read("Year,Month,Day\n2024,2,30\n")
     with pytest.raises(ValueError, match="make no date"):
         read("a,b\n1,2\n", dates=["a", "b"])
