@@ -95,11 +95,16 @@ def _plain(value: Any) -> Any:
 def as_text(table: Any) -> str:
     """A small table for people to read, aligned also where names are Chinese."""
     import pandas as pd
+    from rich.cells import cell_len
 
     def cell(value: Any) -> str:
         if pd.isna(value):
             return "-"
         return f"{value:.5g}" if isinstance(value, float) else str(value)
 
-    with pd.option_context("display.unicode.east_asian_width", True, "display.max_colwidth", None):
-        return table.astype(object).map(cell).to_string(index=False)
+    rows = [list(map(cell, row)) for row in (table.columns, *table.astype(object).to_numpy())]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        " ".join(" " * (width - cell_len(text)) + text for text, width in zip(row, widths, strict=True))
+        for row in rows
+    )

@@ -91,7 +91,10 @@ class Source:
     ) -> "pd.DataFrame":
         """`label` is the column in which the readings got their files' names, if they did."""
         joined = self.joined[role]
-        how: dict[str, Any] = {"time": joined.time, "batch": label or (batch if "long" in joined.options else None)}
+        how: dict[str, Any] = {
+            "time": joined.time,
+            "batch": label or (batch if "long" in joined.options else None),
+        }
         with _own_options(role):
             table = pbo.read_table(
                 joined.paths,

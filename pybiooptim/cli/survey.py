@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from pybiooptim._columns import find_column
 from pybiooptim.analysis import PCAOutlierDetector
@@ -50,7 +49,8 @@ def survey(table: pd.DataFrame, target: Any, time: Any, batch: Any) -> Survey:
     ]
     others = {name: own for name, own in numbers.items() if name not in (target, batch)}
     described = [
-        {"column": name, "kind": kind} | _describe(numbers[name] if name in numbers else rows[name], kind)
+        {"column": name, "kind": kind}
+        | _describe(numbers[name] if name in numbers else rows[name], kind)
         for name, kind in kinds.items()
     ]
     ranking = _ranking(others, numbers[target]) if target else None
@@ -139,10 +139,11 @@ def _odd_rows(signals: pd.DataFrame) -> list[str]:
 
 def _ranking(columns: dict[Any, np.ndarray], target: np.ndarray) -> pd.DataFrame:
     """By rank correlation on the same row, which neither a wild value nor a curve spoils."""
-    records = []
-    for name, values in columns.items():
-        pairs = np.array([values, target])[:, ~np.isnan(values) & ~np.isnan(target)]
-        if pairs.shape[1] >= _FEWEST_PAIRS and np.ptp(pairs, axis=1).all():
-            records.append((name, np.corrcoef(rankdata(pairs, axis=1))[0, 1], pairs.shape[1]))
-    ranking = pd.DataFrame(records, columns=["column", "rank_correlation", "pairs"])
+    is_known = ~np.isnan(target)
+    x = np.reshape([own[is_known] for own in columns.values()], (len(columns), is_known.sum())).T
+    pairs = x, np.where(np.isnan(x), np.nan, target[is_known, None])
+    x, y = (ranks - ranks.mean() for ranks in (pd.DataFrame(own).rank() for own in pairs))
+    correlation = (x * y).sum() / np.sqrt((x**2).sum() * (y**2).sum())
+    ranking = pd.DataFrame({"column": list(columns), "rank_correlation": correlation, "pairs": x.count()})
+    ranking = ranking[ranking["pairs"] >= _FEWEST_PAIRS].dropna()
     return ranking.sort_values("rank_correlation", key=abs, ascending=False, kind="stable")
