@@ -1,10 +1,16 @@
 """`read_table`, told nothing, against `pandas.read_csv` with the right options given."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 import pytest
 
 from pybiooptim import read_table
+from pybiooptim.cli import main
 
 ROWS = 500_000
 DIALECTS = {
@@ -30,7 +36,51 @@ def test_a_long_file(race, tmp_path, name):
         f"read {ROWS:,} rows of CSV, {name}",
         lambda: read_table(path),
         {"pandas.read_csv": peer},
-        floor=0.5,
+        floor=1,
     )
     for side, found in outcome.results.items():
         pd.testing.assert_frame_equal(found, table, check_dtype=False, check_exact=side == "ours")
+
+
+def test_ten_million_rows_of_50_tags(race, tmp_path, capsys):
+    path, times = tmp_path / "tags.csv", pd.date_range("2023-01-01", periods=200_000, freq="min")
+    columns = {
+        "TagName": pa.array(f"FIC{n:03}.PV" for n in range(50)).take(
+            np.tile(range(50), len(times))
+        ),
+        "DateTime": np.repeat(times.as_unit("s"), 50),
+        "Value": np.random.default_rng(0).normal(50, 10, 50 * len(times)).round(3),
+        "Quality": np.full(50 * len(times), 192),
+    }
+    pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style="none"))
+    del columns
+
+    def peer():
+        rows = pd.read_csv(path, parse_dates=["DateTime"], date_format="%Y-%m-%d %H:%M:%S")
+        return rows.pivot(index="DateTime", columns="TagName", values="Value")
+
+    outcome = race(
+        "read 10,000,000 rows of 50 tags into columns",
+        lambda: read_table(path, long=("TagName", "Value")),
+        {"pandas.read_csv and pivot": peer},
+        floor=1 / 1.5,
+        warm_up=False,
+    )
+    ours, theirs = outcome.results.values()
+    np.testing.assert_allclose(ours.set_index("DateTime")[theirs.columns], theirs, rtol=1e-12)
+    alone = (
+        "from benchmarks.memory import megabytes; from pybiooptim import read_table; "
+        f"read_table({str(path)!r}, long=('TagName', 'Value')); print(megabytes('VmHWM'))"
+    )
+    peak = float(subprocess.check_output([sys.executable, "-c", alone]))
+    with capsys.disabled():
+        print(f"\nPeak memory: {peak:.0f} MiB")
+    assert peak * 2**20 < 2e9
+
+
+def test_inspect_on_10000_columns(benchmark, tmp_path, capsys):
+    values = np.random.default_rng(0).normal(50, 10, (100, 10_000)).round(3)
+    pd.DataFrame(values).add_prefix("w").to_csv(tmp_path / "wide.csv", index=False)
+    line = ["inspect", str(tmp_path / "wide.csv"), "--target", "w0"]
+    assert benchmark.pedantic(main, [line], rounds=1) == 0
+    assert "100 rows, 10000 columns" in capsys.readouterr().out

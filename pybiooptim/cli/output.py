@@ -105,6 +105,8 @@ def as_text(table: Any) -> str:
     rows = [list(map(cell, row)) for row in (table.columns, *table.astype(object).to_numpy())]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
-        " ".join(" " * (width - cell_len(text)) + text for text, width in zip(row, widths, strict=True))
+        " ".join(
+            " " * (width - cell_len(text)) + text for text, width in zip(row, widths, strict=True)
+        )
         for row in rows
     )

@@ -144,6 +144,8 @@ def _ranking(columns: dict[Any, np.ndarray], target: np.ndarray) -> pd.DataFrame
     pairs = x, np.where(np.isnan(x), np.nan, target[is_known, None])
     x, y = (ranks - ranks.mean() for ranks in (pd.DataFrame(own).rank() for own in pairs))
     correlation = (x * y).sum() / np.sqrt((x**2).sum() * (y**2).sum())
-    ranking = pd.DataFrame({"column": list(columns), "rank_correlation": correlation, "pairs": x.count()})
+    ranking = pd.DataFrame(
+        {"column": list(columns), "rank_correlation": correlation, "pairs": x.count()}
+    )
     ranking = ranking[ranking["pairs"] >= _FEWEST_PAIRS].dropna()
     return ranking.sort_values("rank_correlation", key=abs, ascending=False, kind="stable")

@@ -136,6 +136,8 @@ def matches(column: pa.Array, pattern: str) -> np.ndarray:
 
 
 def is_among(column: pa.Array, texts: list[str]) -> np.ndarray:
+    if not texts:
+        return np.zeros(len(column), bool)
     return mask(pc.is_in(column, pa.array(texts, pa.string())))
 
 
@@ -147,7 +149,7 @@ def blank(column: pa.Array, where: np.ndarray) -> pa.Array:
 def starts(column: pa.Array) -> np.ndarray:
     """Where each cell starts in `characters`, and where the last one ends."""
     offsets = np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset)
-    return offsets - offsets[0]
+    return offsets - offsets[0] if offsets[0] else offsets
 
 
 def with_characters(column: pa.Array, text: bytes) -> pa.Array:
@@ -159,21 +161,26 @@ def with_characters(column: pa.Array, text: bytes) -> pa.Array:
 
 def holds_other(column: pa.Array, usual: bytes) -> np.ndarray:
     """Which cells hold a character that is not among the usual ones."""
-    text, found = characters(column), np.zeros(len(column), bool)
-    if text.translate(None, usual):
-        is_other = bytes(byte not in usual for byte in range(256))
-        places = np.flatnonzero(np.frombuffer(text.translate(is_other), bool))
-        found[np.searchsorted(starts(column), places, side="right") - 1] = True
+    text, found = buffer(column), np.zeros(len(column), bool)
+    for start in range(0, len(text), 1 << 20):  # in pieces that stay in the cache
+        if (piece := bytes(text[start : start + (1 << 20)])).translate(None, usual):
+            is_other = bytes(byte not in usual for byte in range(256))
+            places = start + np.flatnonzero(np.frombuffer(piece.translate(is_other), bool))
+            found[np.searchsorted(starts(column), places.astype(np.int32), side="right") - 1] = True
     return found
 
 
-def characters(column: pa.Array) -> bytes:
-    """All of a column's text at once: a search in it is far cheaper than one in each cell."""
+def buffer(column: pa.Array) -> pa.Buffer | bytes:
     _, offsets, data = column.buffers()
     if len(column) == 0 or data is None:
         return b""
     ends = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset)
-    return data[ends[0] : ends[-1]].to_pybytes()
+    return data[ends[0] : ends[-1]]
+
+
+def characters(column: pa.Array) -> bytes:
+    """All of a column's text at once: a search in it is far cheaper than one in each cell."""
+    return bytes(buffer(column))
 
 
 def normal_column(column: pa.Array) -> pa.Array:

@@ -27,8 +27,7 @@ def convert(columns: Columns) -> tuple[pd.DataFrame, dict[str, Any]]:
             column.values, column.kind = column.values / pd.Timedelta(hours=1), "number"
     for column in columns.of_kind("text", "clock", "yearless"):
         text = column.as_text()
-        if columns.options.missing:
-            text = cells.blank(text, cells.is_among(text, columns.options.missing))
+        text = cells.blank(text, cells.is_among(text, columns.options.missing))
         column.values = cells.composed(text).to_pandas()
     learned["columns"] = {name: column.kind for name, column in columns.items()}
     table = pd.DataFrame({name: column.values for name, column in columns.items()}, copy=False)

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from pybiooptim.tables import cells
-from pybiooptim.tables.grid import Grid, columns_of, make_grid
+from pybiooptim.tables.grid import Grid, columns_of
 from pybiooptim.tables.notes import Advice, Note, refusal
 from pybiooptim.tables.options import Options
 
@@ -29,6 +29,7 @@ _ENCODING = Advice("encoding", ..., "for another, such as cp1251")
 
 
 def read_delimited(data: bytes, options: Options) -> Grid:
+    """The file's cells, in chunks and not yet trimmed."""
     data, encoding = _as_utf8(data, options)
     comments = _COMMENTS.match(data)[0]  # type: ignore[index]
     head = (data[len(comments) : len(comments) + _SAMPLE_BYTES] or data).decode(errors="ignore")
@@ -42,7 +43,8 @@ def read_delimited(data: bytes, options: Options) -> Grid:
         if separator[0] == " " or f'{separator} "' in head:
             rows = list(_split(data.decode(), separator))
             _check_quotes([row[-1] for row in rows[-1:] if row], len(rows))
-            columns, fields = columns_of(rows), np.array([len(row) for row in rows])
+            columns = [pa.chunked_array([column]) for column in columns_of(rows)]
+            fields = np.array([len(row) for row in rows])
         else:
             widths = Counter(len(row) for row in _sample(head, separator) if row)
             columns, fields = _parse(
@@ -51,7 +53,7 @@ def read_delimited(data: bytes, options: Options) -> Grid:
     except (csv.Error, pa.ArrowInvalid) as error:
         raise refusal("quote", f"It cannot be split; is a quote left open? ({error})") from None
     how = {"separator": separator, "encoding": options.encoding or options.like.get("encoding")}
-    grid = make_grid(columns, how=how, fields=fields)
+    grid = Grid(columns, np.arange(1, len(fields) + 1), how, fields=fields)
     if not (data.isascii() or options.encoding or encoding.lower().startswith("utf")):
         grid.notes.append(Note("encoding", f"Read the text as {encoding}.", _ENCODING))
     if lines and options.header is None:
@@ -62,12 +64,13 @@ def read_delimited(data: bytes, options: Options) -> Grid:
 def _as_utf8(data: bytes, options: Options) -> tuple[bytes, str]:
     legacy = [options.like["encoding"]] if options.like.get("encoding") else ["gb18030", "cp1252"]
     # Only text outside ASCII tells encodings apart, and it may come late in a long file.
-    start = 0 if data.isascii() else int(np.argmax(np.frombuffer(data, np.int8) < 0))
+    is_ascii = data.isascii()
+    start = 0 if is_ascii else int(np.argmax(np.frombuffer(data, np.int8) < 0))
     telling = data[max(0, start - 1000) : start + 20_000]
     encoding = options.encoding or (
         chardet.detect(telling, include_encodings=[*_UNICODE, *legacy])["encoding"] or "utf-8"
     )
-    if encoding == "utf-8" and data.isascii():
+    if encoding == "utf-8" and is_ascii:
         return data, encoding
     try:
         return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8), encoding
@@ -148,9 +151,6 @@ def _parse(data: bytes, separator: str, width: int) -> tuple[list[pa.Array], np.
         ),
     )
     fields, columns = np.full(len(table) + len(uneven), width, np.int32), table.columns
-    del table  # so that each column's chunks are freed as it is combined
-    for place in range(width):
-        columns[place] = columns[place].combine_chunks()
     if uneven:
         rows = [next(_split(text + "\n", separator)) for text in uneven.values()]
         fields[list(uneven)] = [len(row) for row in rows]
@@ -172,6 +172,6 @@ def _interleave(even: list[pa.Array], uneven: list[pa.Array], places: list[int])
     is_uneven[places] = True
     order = np.where(is_uneven, count + np.cumsum(is_uneven), np.cumsum(~is_uneven)) - 1
     width = max(len(even), len(uneven))
-    even = even + [pa.nulls(count, pa.string())] * (width - len(even))
+    even = even + [pa.chunked_array([pa.nulls(count, pa.string())])] * (width - len(even))
     uneven = uneven + [pa.nulls(len(places), pa.string())] * (width - len(uneven))
-    return [pa.concat_arrays(pair).take(order) for pair in zip(even, uneven, strict=True)]
+    return [pa.chunked_array([*a.chunks, b]).take(order) for a, b in zip(even, uneven, strict=True)]

@@ -29,7 +29,11 @@ def read_grid(path: Path, options: Options) -> Grid:
     except (CalamineError, pa.ArrowException, zipfile.BadZipFile, zlib.error, OSError) as error:
         text = f"It is damaged, locked by a password or not a table ({error})."
         raise refusal("damaged", text) from None
-    return read_delimited(data, options)
+    grid = read_delimited(data, options)
+    del data  # a long file is held once at a time: as bytes, in chunks, or as whole columns
+    for place, column in enumerate(grid.columns):
+        grid.columns[place] = trimmed(column.combine_chunks())
+    return grid
 
 
 def _read_parquet(data: bytes) -> Grid:

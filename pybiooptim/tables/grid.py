@@ -63,18 +63,11 @@ def columns_of(rows: Sequence[Sequence[str | None]]) -> list[pa.Array]:
     return [pa.array(column, pa.string()) for column in zip_longest(*rows)]
 
 
-def make_grid(columns: list[pa.Array], **details: Any) -> Grid:
-    lines = np.arange(1, len(columns[0]) + 1 if columns else 1)
-    return Grid([trimmed(column) for column in columns], lines, **details)
-
-
 def trimmed(column: pa.Array) -> pa.Array:
-    text = np.frombuffer(cells.characters(column), np.int8)
+    text, starts = np.frombuffer(cells.buffer(column), np.int8), cells.starts(column)
     if len(text) and text.min() <= ord(" "):  # bytes outside ASCII are negative here
-        column = pc.utf8_trim(column, " \t\r\n\0\x1a\xa0\u3000\u200b\ufeff")
-    lengths = np.diff(cells.starts(column))
-    return (
-        column
-        if np.count_nonzero(lengths) + column.null_count == len(column)
-        else cells.blank(column, lengths == 0)
-    )
+        ends = (text.take(places, mode="clip") for places in (starts[:-1], starts[1:] - 1))
+        if min(own.min() for own in ends) <= ord(" "):
+            column = pc.utf8_trim(column, " \t\r\n\0\x1a\xa0\u3000\u200b\ufeff")
+    is_empty = np.diff(cells.starts(column)) == 0
+    return cells.blank(column, is_empty) if is_empty.sum() > column.null_count else column

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pybiooptim._columns import VALUE_NAME, find_column, long_names, plain_name
 from pybiooptim._parameters import refuse
-from pybiooptim.tables.notes import Advice, Note, counted, listed, refusal
+from pybiooptim.tables.notes import Advice, Note, Refusal, counted, listed, refusal
 from pybiooptim.tables.options import Options, parse_span
 from pybiooptim.tables.qualifiers import QUALITY_NAME, limit_column
 
@@ -22,26 +22,36 @@ def find_long(table: pd.DataFrame, keys: pd.DataFrame) -> Advice | None:
     named = long_names(table.columns)
     numbers = [name for name in table if table[name].dtype.kind in "iuf"]
     texts = [name for name in table if table[name].dtype.kind == "O"] if numbers else []
+    values = [name for name in numbers if VALUE_NAME.fullmatch(plain_name(name))]
     for name in [*named[:1], *texts]:
         labels = table[name][shared.index]
-        told_apart = int((labels.groupby(moments).nunique() > 1).sum())
-        if name in named:
-            is_long = told_apart or 2 <= table[name].nunique() <= len(table) / 2
-        else:  # A sample's number never comes back, and a second analyst is the exception.
-            is_long = told_apart >= max(2, moments.nunique() / 2) and (
-                2 * labels.nunique() <= labels.count() == len(labels)
+        recurs = name in named and 2 <= table[name].nunique() <= len(table) / 2
+        if recurs or _tells_apart(labels, moments, is_named=name in named):
+            return Advice(
+                "long", [name, [*named[1:], *values, *numbers][0]], "for a column of each"
             )
-        if is_long:
-            values = [
-                *named[1:],
-                *(n for n in numbers if VALUE_NAME.fullmatch(plain_name(n))),
-                *numbers,
-            ]
-            return Advice("long", [name, values[0]], "for a column of each")
     return None
 
 
-def time_column(table: pd.DataFrame, options: Options) -> Any:
+def _tells_apart(labels: pd.Series, moments: pd.Series, is_named: bool = False) -> bool:
+    """Whether the rows of one moment differ in their labels, as a rule."""
+    count = int((labels.groupby(moments).nunique() > 1).sum())
+    # A sample's number never comes back, and a second analyst or a remark is the exception.
+    recur = 2 * labels.nunique() <= labels.count() == len(labels)
+    return count > 0 if is_named else recur and count >= max(2, moments.nunique() / 2)
+
+
+def long_hint(table: pd.DataFrame) -> list[Note]:
+    """A note, if a sample of the table's rows suggests that it is long."""
+    dated = [name for name, dtype in table.dtypes.items() if dtype.kind == "M"]
+    rows = np.union1d(
+        np.arange(min(500, len(table))), np.arange(0, len(table), 1 + len(table) // 500)
+    )
+    advice = dated and table.shape[1] < 30 and find_long(some := table.iloc[rows], some[dated[:1]])
+    return [Note("long", "Its rows seem to hold different things.", advice)] if advice else []
+
+
+def _time_column(table: pd.DataFrame, options: Options) -> Any:
     """The column that says when each value was taken."""
     if options.time is not None:
         return find_column(table, options.time)
@@ -66,44 +76,47 @@ def tags_of(table: pd.DataFrame, options: Options) -> pd.Series:
 
 
 def widen(
-    table: pd.DataFrame, tags: pd.Series, batch: Any, options: Options, reading: dict[str, Any]
+    table: pd.DataFrame, tags: pd.Series, options: Options, reading: dict[str, Any]
 ) -> tuple[pd.DataFrame, list[Note]]:
     """One row for each batch and time, with a column for each tag. No value moves back in time."""
-    time, value = time_column(table, options), find_column(table, options.long[-1])
+    time, value = _time_column(table, options), find_column(table, options.long[-1])
+    wanted = plain_name(options.batch or reading["batch"] or reading.get("long_batch") or "batch")
+    batch = reading["long_batch"] = next((n for n in table if plain_name(n) == wanted), None)
     _check_meaning(table, tags, options, reading)
-    notes = []
-    if (is_lost := table[time].isna() | tags.isna()).any():
-        text = f"Left out {counted(is_lost.sum(), 'row')} with no time or no name."
-        notes.append(Note("no time", text))
-        table, tags = table[~is_lost], tags[~is_lost]
-    known = [tag for tag in options.like.get("tags", []) if not options.given["long"]]
+    known = [] if options.given["long"] else options.like.get("tags", [])
     names = list(dict.fromkeys([*known, *tags.cat.categories]))
+    reading.update(time=str(time), tags=names)
+    notes = [Note("long", f"Made a column of {value!r} for each of {listed(names)}.")]
+    if (is_lost := table[time].isna() | tags.isna()).any():
+        notes.append(
+            Note("no time", f"Left out {counted(is_lost.sum(), 'row')} with no time or name.")
+        )
+        table, tags = table[~is_lost], tags[~is_lost]
     rows, keys = _rows(table, batch, table[time])
-    places = rows + len(keys) * tags.cat.set_categories(names).cat.codes.to_numpy(np.int64)
-    table, places = _without_repeats(table, places, tags, value, options, notes)
+    columns = tags.cat.set_categories(names).cat.codes.to_numpy(np.int64)
+    kept = _last_values(table, rows + len(keys) * columns, value, options)
+    if kept is not None:
+        first = table.index[np.argmin(kept)]
+        text = f"{counted((~kept).sum(), 'row')} had the name and time of another"
+        text += f" (first {tags[first]!r} at {table[time][first]}), as after a correction or when"
+        notes.append(Note("repeats", f"{text} the clocks go back. The last value stands."))
+        table, rows, columns = table[kept], rows[kept], columns[kept]
     if options.step is not None:
-        rows, columns = places % max(1, len(keys)), places // max(1, len(keys))
         steps, keys = _rows(keys, batch, _step_ends(keys[time], options.step))
-        places = steps[rows] + len(keys) * columns
+        rows = steps[rows]
         notes.append(Note("step", f"Averaged over steps of {options.step}, each dated at its end."))
     if (empty := len(keys) * len(names) - len(table)) > max(1000, 3 * len(table)):
-        step = "10min" if table[time].dtype.kind in "Mm" else ...
         text = f"Each tag has its own times, so {empty:,} cells of the table are empty."
-        notes.append(Note("sparse", text, Advice("step", step, "or the like to average over")))
+        notes.append(Note("sparse", text, Advice("step", ..., "with a span to average over")))
         if empty > _MOST_EMPTY_CELLS:
-            raise refusal("sparse", text, *notes[-1].advice)
-    reading.update(time=str(time), tags=names)
+            raise Refusal(notes[-1])
     headings = [f"{name}_2" if name in keys else name for name in names]
-    wide = pd.DataFrame(
-        _means(table[value], places, len(keys), len(names)), columns=headings, copy=False
-    )
-    if limit_column(value) in table:
-        # A mean is below a limit only if all of its values are.
-        limits = _means(table[limit_column(value)], places, len(keys), len(names), skip=False)
-        limits = pd.DataFrame(limits, columns=list(map(limit_column, headings)))
-        wide = pd.concat([wide, limits.dropna(axis=1, how="all")], axis=1)
-    notes.append(Note("long", f"Made a column of {value!r} for each of {listed(names)}."))
-    return pd.concat([keys, wide], axis=1), notes
+    places = rows + len(keys) * columns
+    parts = [keys, _means(table[value].dropna(), places[table[value].notna()], keys, headings)]
+    if limit_column(value) in table:  # a mean is below a limit only if all of its values are
+        limits = _means(table[limit_column(value)], places, keys, headings)
+        parts.append(limits.dropna(axis=1, how="all").rename(columns=limit_column))
+    return pd.concat(parts, axis=1), notes
 
 
 def _check_meaning(
@@ -112,14 +125,10 @@ def _check_meaning(
     """Refuse to drop a column without which the values could be misread."""
     for name in [name for name in table if name not in options.text]:
         plain, values = plain_name(name), table[name]
-        is_mixed = re.fullmatch("units?|uom|einheit|单位", plain) and (
-            values.astype("string").str.lower().groupby(tags, observed=True).nunique().gt(1).any()
-        )
-        if is_mixed:
-            long = Advice(
-                "long", [*options.long[:-1], name, options.long[-1]], "to keep them apart"
-            )
-            raise refusal("units", f"The values of one name differ in {name!r}.", long)
+        is_unit = re.fullmatch("units?|uom|einheit|单位", plain) and values.dtype.kind == "O"
+        if is_unit and values.str.lower().groupby(tags, observed=True).nunique().gt(1).any():
+            advice = Advice("long", [*options.long[:-1], name, options.long[-1]], "to part them")
+            raise refusal("units", f"The values of one name differ in {name!r}.", advice)
         is_unread = QUALITY_NAME.fullmatch(plain) and not reading["qualities"]
         if is_unread and values.dtype.kind in "iuf" and values.nunique() > 1:
             usual = f"{values.mode()[0]:g}"
@@ -142,40 +151,25 @@ def _rows(table: pd.DataFrame, batch: Any, times: pd.Series) -> tuple[np.ndarray
     return rows, pd.DataFrame({batch: labels.take(runs), times.name: moments.take(places)})
 
 
-def _without_repeats(
-    table: pd.DataFrame,
-    places: np.ndarray,
-    tags: pd.Series,
-    value: Any,
-    options: Options,
-    notes: list[Note],
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """Of the values with one batch, time and tag, the last stands."""
+def _last_values(
+    table: pd.DataFrame, places: np.ndarray, value: Any, options: Options
+) -> np.ndarray | None:
+    """Which rows hold the last value for their place in the result; None if no place has two."""
     is_dense = places.max(initial=0) < 4 * len(places)  # counting is quicker than sorting
     if (np.bincount(places) < 2 if is_dense else np.diff(np.sort(places)) > 0).all():
-        return table, places
-    shared = pd.Series(places, table.index).loc[lambda all_: all_.duplicated(keep=False)]
+        return None
+    every = pd.Series(places, table.index)
+    shared = every[every.duplicated(keep=False)]
     for name in table.columns.drop([value, limit_column(value)], errors="ignore"):
-        labels = table[name][shared.index]
-        told_apart = (labels.groupby(shared).nunique() > 1).sum()
-        is_label = labels.dtype.kind in "iO" and 2 * labels.nunique() <= len(labels)
-        if is_label and told_apart >= max(2, shared.nunique() / 2) and 4 * len(shared) > len(table):
+        if 4 * len(shared) > len(table) and _tells_apart(table[name][shared.index], shared):
             raise refusal(
                 "long",
                 f"Rows with one name and time differ in {name!r}.",
                 Advice("long", [name, *options.long], "for a column of each"),
                 Advice("batch", name, "if it names the runs"),
             )
-    filled = np.flatnonzero(table[value].notna())
-    kept = filled[~pd.Series(places[filled]).duplicated(keep="last")]
-    first = shared.index[0]
-    text = (
-        f"{counted(len(shared) - shared.nunique(), 'row')} had the name and time of an earlier one "
-        f"(first {tags[first]!r} at {table[time_column(table, options)][first]}), as after a "
-        "correction or when the clocks go back. The last value stands."
-    )
-    notes.append(Note("repeats", text))
-    return table.iloc[kept], places[kept]
+    filled_last = every.iloc[np.argsort(table[value].notna().to_numpy(), kind="stable")]
+    return ~filled_last.duplicated(keep="last").sort_index().to_numpy()
 
 
 def _step_ends(times: pd.Series, step: Any) -> pd.Series:
@@ -184,23 +178,15 @@ def _step_ends(times: pd.Series, step: Any) -> pd.Series:
         refuse("step", step, "above zero, and for a time column of dates or numbers")
     if times.dtype.kind in "iuf":
         return np.ceil((times / span).round(9)) * span
-    if getattr(times.dtype, "tz", None):  # on the zone's own clock, a step's end may be ambiguous
-        return (
-            _step_ends(times.dt.tz_convert(None), step)
-            .dt.tz_localize("UTC")
-            .dt.tz_convert(times.dt.tz)
-        )
-    return times.dt.ceil(pd.Timedelta(microseconds=span))
+    # Counted from a fixed moment, as a step's end on a zone's own clock may be ambiguous.
+    start = pd.Timestamp("1970-01-01", tz=times.dt.tz) if times.dtype.kind == "M" else times[0] * 0
+    return start + (times - start).dt.ceil(pd.Timedelta(microseconds=span))
 
 
 def _means(
-    values: pd.Series, places: np.ndarray, rows: int, columns: int, skip: bool = True
-) -> np.ndarray:
-    numbers = values.to_numpy(float)
-    if skip and (is_empty := np.isnan(numbers)).any():
-        numbers, places = numbers[~is_empty], places[~is_empty]
+    values: pd.Series, places: np.ndarray, keys: pd.DataFrame, names: list[str]
+) -> pd.DataFrame:
+    size = len(keys) * len(names)
     with np.errstate(invalid="ignore"):
-        means = np.bincount(places, numbers, rows * columns) / np.bincount(
-            places, None, rows * columns
-        )
-    return means.reshape(columns, rows).T
+        means = np.bincount(places, values.to_numpy(float), size) / np.bincount(places, None, size)
+    return pd.DataFrame(means.reshape(len(names), len(keys)).T, columns=names, copy=False)

@@ -64,7 +64,7 @@ class _File:
         text, is_below = column.text, np.zeros(len(column.text), bool)
         is_written = cells.holds_other(text, cells.NUMERALS)
         for markers in (self.options.missing, cells.MARKERS):  # some, such as "--", are numerals
-            is_written |= cells.is_among(text, markers) if markers else False
+            is_written |= cells.is_among(text, markers)
             if (values := self._plain(column.name, cells.blank(text, is_written))) is not None:
                 break
         else:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -15,12 +14,12 @@ from pybiooptim._columns import plain_name
 from pybiooptim._options import option
 from pybiooptim._parameters import refuse
 from pybiooptim.tables import batches, qualifiers
-from pybiooptim.tables import long as long_format
 from pybiooptim.tables.columns import Columns
 from pybiooptim.tables.conversion import convert
 from pybiooptim.tables.formats import read_grid
 from pybiooptim.tables.grid import Grid
 from pybiooptim.tables.layout import lay_out
+from pybiooptim.tables.long import long_hint, tags_of, widen
 from pybiooptim.tables.notes import Advice, Note, Refusal, listed, one_per_kind, refusal
 from pybiooptim.tables.options import Options
 from pybiooptim.tables.sources import find_batches
@@ -99,16 +98,17 @@ def read_table(
     files = [file for files in entries.values() for file in files]
     options = _best_memory(files[0], [Options(memory, given) for memory in memories])
     sizes, table, reading, notes = _convert(files, options)
-    tags = long_format.tags_of(table, options) if options.long else None
+    tags = tags_of(table, options) if options.long else None
     if tags is not None:
         entries = batches.gather_tags(entries, sizes, tags)
     notes += batches.add_labels(table, entries, sizes, options, reading)
     notes += qualifiers.substitute_limits(table, tags, options, reading)
+    if tags is None and step is not None:
+        refuse("step", step, f"given together with {option('long')}")
     if tags is None:
-        notes += _long_hint(table, options)
+        notes += long_hint(table)
     else:
-        run = reading["batch"] or _own_batch(table, options, reading)
-        table, more = long_format.widen(table, tags, run, options, reading)
+        table, more = widen(table, tags, options, reading)
         notes += more
     table.attrs = {"reading": reading, "notes": one_per_kind(notes)}
     return table
@@ -170,12 +170,8 @@ def _convert(
         for path, grid in grids.items()
         for note in grid.notes
     ]
-    return (
-        {path: len(grid) for path, grid in grids.items()},
-        table,
-        reading,
-        notes + columns.notes,
-    )
+    sizes = {path: len(grid) for path, grid in grids.items()}
+    return sizes, table, reading, notes + columns.notes
 
 
 def _match_names(grids: dict[Path, Grid], options: Options) -> None:
@@ -197,30 +193,5 @@ def _match_names(grids: dict[Path, Grid], options: Options) -> None:
     everything = {name for grid in grids.values() for name in grid.names}
     for grid in grids.values():
         if absent := sorted(everything - set(grid.names)):
-            grid.notes.append(
-                Note("absent", f"Left {listed(absent)} empty, which only other files have.")
-            )
-
-
-def _own_batch(table: pd.DataFrame, options: Options, reading: dict[str, Any]) -> Any:
-    """A long table's own column of batch labels, which its rows must not lose."""
-    wanted = plain_name(options.batch or reading.get("own_batch") or "batch")
-    reading["own_batch"] = next((name for name in table if plain_name(name) == wanted), None)
-    return reading["own_batch"]
-
-
-def _long_hint(table: pd.DataFrame, options: Options) -> list[Note]:
-    if options.step is not None:
-        refuse("step", options.step, f"given together with {option('long')}")
-    dated = [name for name, dtype in table.dtypes.items() if dtype.kind == "M"]
-    if not dated or table.shape[1] > 30:
-        return []
-    some = table.iloc[
-        np.union1d(np.arange(len(table))[:500], np.arange(0, len(table), 1 + len(table) // 500))
-    ]
-    advice = long_format.find_long(some, some[dated[:1]])
-    return (
-        [Note("long", "Its rows seem to hold different tags or analytes.", advice)]
-        if advice
-        else []
-    )
+            text = f"Left {listed(absent)} empty, which only other files have."
+            grid.notes.append(Note("absent", text))

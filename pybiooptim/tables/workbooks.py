@@ -16,7 +16,7 @@ from python_calamine import (
 
 from pybiooptim._columns import plain_name
 from pybiooptim.tables import cells
-from pybiooptim.tables.grid import Grid, columns_of, make_grid
+from pybiooptim.tables.grid import Grid, columns_of, trimmed
 from pybiooptim.tables.notes import Advice, Note, counted, listed, refusal
 from pybiooptim.tables.options import Options
 
@@ -51,7 +51,10 @@ def read_workbook(data: bytes, options: Options) -> Grid:
     notes = [Note(text, text.format(listed(items, 3))) for text, items in found.items() if items]
     notes += _as_numbers(values, is_1904)
     texts = columns_of([[_as_text(cell) for cell in row] for row in values.tolist()])
-    return make_grid(texts, how={"sheet": name}, notes=notes, values=values)
+    lines = np.arange(1, len(rows) + 1)
+    return Grid(
+        list(map(trimmed, texts)), lines, {"sheet": name}, notes, values=values[: len(rows)]
+    )
 
 
 def _without_strays(data: bytes, parts: dict[str, bytes]) -> tuple[bytes, dict[str, list[str]]]:
