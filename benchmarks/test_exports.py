@@ -118,5 +118,6 @@ def test_two_tables_on_one_sheet(exports):
     for header, rows in ((3, 51), (57, 28)):
         table = read_table(exports / "jar-tests-h1.xls", header=header)
         assert len(table) == rows
+        assert read_table(exports / "jar-tests-h1.xls", like=table).equals(table)
         assert (table["DATE"].dt.year == 1996).all()
         assert table["PH"].between(6, 8).all()

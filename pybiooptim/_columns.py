@@ -14,6 +14,7 @@ _TAG_NAME = re.compile(
     r"(?:tag|analyte|analysis|param|parameter|determinand|characteristic|variable|signal|component"
     r"|test|item|point|metric|channel|sensor)(?:name|id|code)?|(?:检测)?项目|位号"
 )
+QUALITY_NAME = re.compile(r"(?:opc|data|is)?(?:quality|qualität|status|good|质量)(?:code)?\d*")
 VALUE_NAME = re.compile(
     r"(?:value|result|resultmeasurevalue|reading|(?:mess)?wert|.*值|.*结果)(?:\(.*\))?"
 )

@@ -16,7 +16,7 @@ _IN_VALUES = cells.NUMERALS + b" :/T"
 _SUMMARY = (
     r"(?i:(?:grand |sub-?|monthly |daily )?(?:totals?|sum|summe|gesamt|mittelwert|average|avg|mean"
     r"|median|min|max|minimum|maximum|count|std|stdev|std\.? ?dev|standard dev\w*)(?:[^a-z].*)?)"
-    r"|.{0,2}(?:合计|总计|小计|平均|均值|最大|最小|最高|最低).{0,2}"
+    r"|.{0,2}(?:合计|总计|小计|平均|均值|最大|最小|最高|最低).{0,2}|# .*"
 )
 
 
@@ -40,7 +40,7 @@ def without_repeats(grid: Grid, above: list[Row]) -> Grid:
     # The details above each copy start as the first ones do, but hold values of their own.
     openings = {opening for row in above if cells.kind_of((opening := _opening(row))[1]) == "word"}
     for place in np.flatnonzero(is_repeat[1:] & ~is_repeat[:-1]).tolist():
-        while place >= 0 and _opening(grid.row(place)) in openings:
+        while place >= 0 and (_opening(row := grid.row(place)) in openings or _is_title(row)):
             is_repeat[place], place = True, place - 1
     note_dropped(grid, np.flatnonzero(is_repeat), "repeating the header")
     return grid.keep(~is_repeat)
@@ -48,6 +48,10 @@ def without_repeats(grid: Grid, above: list[Row]) -> Grid:
 
 def _opening(row: Row) -> tuple[int, str]:
     return next((place, cell) for place, cell in enumerate(row) if cell)
+
+
+def _is_title(row: Row) -> bool:
+    return len(row) > 2 and not any(row[1:]) and cells.kind_of(row[0]) == "word"
 
 
 def header_rows(grid: Grid, measured: list[int]) -> list[int]:
@@ -80,14 +84,16 @@ def table_end(grid: Grid, header: int) -> int:
 
 def several_tables(grid: Grid, headers: list[int]) -> Refusal:
     ends = [*(table_end(grid, place) for place in headers[1:]), len(grid)]
-    tables = sorted(zip(headers, ends, strict=True), key=lambda table: table[0] - table[1])
+    parts = (grid.keep(slice(start + 1, end)) for start, end in zip(headers, ends, strict=True))
+    sizes = [len(without_summaries(part)) for part in parts]
+    tables = sorted(zip(headers, sizes, strict=True), key=lambda table: -table[1])
     advice = (
         Advice(
             "header",
             int(grid.lines[start]),
-            f"for {counted(end - start - 1, 'row')} of {listed(filter(None, grid.row(start)), 3)}",
+            f"for {counted(size, 'row')} of {listed(filter(None, grid.row(start)), 3)}",
         )
-        for start, end in tables[:12]
+        for start, size in tables[:12]
     )
     lines = listed(grid.lines[headers].tolist(), 12)
     return refusal("several tables", f"It holds more than one table, on lines {lines}.", *advice)

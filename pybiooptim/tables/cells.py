@@ -17,6 +17,7 @@ MARKERS = [
     "?", "??", "-", "--", "---", "----", "—", "——", "–", "/", "\\", "*", "**", "***", ".", "...",
     "NA", "N/A", "n/a", "na", "n.a.", "N.A.", "NaN", "nan", "NAN", "NaT", "null", "NULL", "Null",
     "None", "<NA>", "\\N", "Bad", "BAD", "bad", "Bad Input", "No Data", "I/O Timeout", "Comm Fail",
+    "Pt Created", "Calc Failed", "Over Range", "Under Range", "Scan Off", "Intf Shut", "Shutdown",
     "#DIV/0!", "#N/A", "#NA", "#NV", "#VALUE!", "#WERT!", "#REF!", "#NUM!", "#NAME?", "#NULL!",
     "inf", "-inf", "Inf", "-Inf", "Infinity", "-Infinity", "0000-00-00", "0000-00-00 00:00:00",
 ]
@@ -45,7 +46,7 @@ NUMBER = (
 )
 CODE = r"[EL] ?[0-9]+|[0-9]+[BDEHL]+"  # an error E5 or a run 3B, not a qualified result
 UNDETECTED = (
-    r"(?i:n\.?d\.?|nil|b[dq]l|blq|bld|< ?(?:m?dl|lo[dqr]|rl|pql)"
+    r"(?i:n[./]?d\.?|nil|b[dq]l|blq|bld|< ?(?:m?dl|lo[dqr]|rl|pql)"
     r"|no[nt][- ]?detect(?:ed)?|n\.n\.|未检出)"
 )
 CLOCK = (

@@ -147,7 +147,9 @@ def apply_format(columns: Columns) -> None:
 
     def parse(text: pa.Array) -> pd.Series:
         codes = options.date_format
-        return pd.to_datetime(text.to_pandas(), format=codes, errors="coerce", utc="%z" in codes)
+        return pd.to_datetime(
+            text.to_pandas(), format=codes, errors="coerce", utc="%z" in codes.lower()
+        )
 
     for column in (c for c in columns.values() if c not in forced):
         is_named = split_dates.is_named_as_time(column.name) or column in asked

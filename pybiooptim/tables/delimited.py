@@ -25,7 +25,7 @@ _SEPARATORS = ["\t", ";", "|", ",", " ", _ALIGNED]
 _SAMPLE_BYTES = 256 * 1024
 _SAMPLE_ROWS = 100
 _COMMENTS = re.compile(rb"(?:#(?![,;\t\d]).*\n)*")
-_ENCODING = Advice("encoding", ..., "for another, such as cp1251")
+_ENCODING = Advice("encoding", ..., "if it is another, such as cp1251")
 
 
 def read_delimited(data: bytes, options: Options) -> Grid:

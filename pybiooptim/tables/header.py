@@ -74,12 +74,12 @@ class Head:
             and 3 * values > len(self.measured)
         )
 
-    def is_names(self, row: int) -> bool:
-        """Whether the row may head a table of its own."""
-        has_values = any(
-            kind in VALUES for kinds in self.kinds[row + 1 : row + 3] for kind in kinds
-        )
-        return row >= 0 and has_values and self.distinct_words(row) > max(1, self.filled(row) - 1)
+    def headers_above(self, main: int) -> list[int]:
+        """The rows that head tables of their own, further up."""
+        has_values = [any(kind in VALUES for kind in kinds) for kinds in self.kinds[:main]]
+        is_names = [self.distinct_words(r) > 1 and not has_values[r] for r in range(main)]
+        starts = [r for r in range(main) if is_names[r] and not (r and is_names[r - 1])]
+        return [row for row in starts if any(has_values[row + 1 : row + 3])]
 
     def find(self, known: set[str]) -> Header:
         """The header, given the plain names that an earlier file had."""

@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ def _find_table(grid: Grid, options: Options) -> tuple[Grid, Row]:
     if options.header and options.header not in grid.lines[place : place + 1]:
         raise refusal("header", f"The header, line {options.header}, is empty. Lines count from 1.")
     if is_chosen and options.header is None:
-        place = _remembered_row(grid, options.like.get("names", []))
+        place = _remembered_row(grid, options.like)
     body.note_dropped(grid, np.arange(place), _ABOVE)
     above, grid = grid.rows(max(0, place - 10), place), grid.keep(slice(place, None))
     head = Head(grid.rows(0, _HEAD_ROWS), grid.lines)
@@ -51,9 +52,8 @@ def _find_table(grid: Grid, options: Options) -> tuple[Grid, Row]:
     later = [row for row in body.header_rows(data, head.measured) if row]
     main = max(header.used, default=0)
     if not is_chosen and (later or sum(map(head.is_data, range(main))) > 2):
-        earlier = [r for r in range(main) if head.is_names(r) and not head.is_names(r - 1)]
-        rows = np.searchsorted(grid.lines, data.lines[later]).tolist()
-        raise body.several_tables(grid, [*earlier, min(header.used, default=0), *rows])
+        first, rows = min(header.used, default=0), np.searchsorted(grid.lines, data.lines[later])
+        raise body.several_tables(grid, [*head.headers_above(first), first, *rows.tolist()])
     end = body.table_end(data, later[0]) if later else len(data)
     body.note_dropped(data, np.arange(end, len(data)), "of a further table")
     data = body.without_summaries(data.keep(slice(0, end)))
@@ -63,10 +63,13 @@ def _find_table(grid: Grid, options: Options) -> tuple[Grid, Row]:
     return data, known if is_as_before else names
 
 
-def _remembered_row(grid: Grid, names: list[str]) -> int:
+def _remembered_row(grid: Grid, like: dict[str, Any]) -> int:
     """The row of the table that was chosen before, which moves as the tables above it grow."""
-    shared = sum(cells.is_among(column, names).astype(int) for column in grid.columns[:50])
-    return int(np.argmax(shared > 0.8 * min(50, len(names))))
+    names = like.get("header_cells", like.get("names", []))
+    shared = np.sum([cells.is_among(column, names) for column in grid.columns[:50]], axis=0)
+    rows = np.flatnonzero(shared == shared.max())
+    is_found = 2 * shared.max() > min(50, len(names))
+    return int(rows[np.argmax(grid.lines[rows] == like.get("header"))]) if is_found else 0
 
 
 def _oriented(grid: Grid, options: Options) -> Grid:
@@ -119,6 +122,8 @@ def _find_header(head: Head, options: Options) -> Header:
 def _note_header(grid: Grid, header: Header) -> None:
     lines = grid.lines[header.used].tolist()
     grid.how["header"] = lines[0] if lines else 0
+    if lines and grid.how["header_given"]:
+        grid.how["header_cells"] = list(filter(None, grid.row(header.used[0])))
     if not lines:
         advice = Advice("header", int(grid.lines[0]), "if that line holds the names")
         grid.notes.append(

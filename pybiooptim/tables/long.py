@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybiooptim._columns import VALUE_NAME, find_column, long_names, plain_name
+from pybiooptim._columns import QUALITY_NAME, VALUE_NAME, find_column, long_names, plain_name
 from pybiooptim._parameters import refuse
 from pybiooptim.tables.notes import Advice, Note, Refusal, counted, listed, refusal
 from pybiooptim.tables.options import Options, parse_span
-from pybiooptim.tables.qualifiers import QUALITY_NAME, limit_column
+from pybiooptim.tables.qualifiers import limit_column
 
 _MOST_EMPTY_CELLS = 50_000_000
 
@@ -110,6 +110,8 @@ def widen(
         notes.append(Note("sparse", text, Advice("step", ..., "with a span to average over")))
         if empty > _MOST_EMPTY_CELLS:
             raise Refusal(notes[-1])
+    for twin in [n for n in table if table[n].dtype.kind == "M" and table[n].equals(table[time])]:
+        keys[twin] = keys[time]  # a date and its time of day, which were joined
     headings = [f"{name}_2" if name in keys else name for name in names]
     places = rows + len(keys) * columns
     parts = [keys, _means(table[value].dropna(), places[table[value].notna()], keys, headings)]
@@ -130,8 +132,9 @@ def _check_meaning(
             advice = Advice("long", [*options.long[:-1], name, options.long[-1]], "to part them")
             raise refusal("units", f"The values of one name differ in {name!r}.", advice)
         is_unread = QUALITY_NAME.fullmatch(plain) and not reading["qualities"]
-        if is_unread and values.dtype.kind in "iuf" and values.nunique() > 1:
-            usual = f"{values.mode()[0]:g}"
+        is_stage = "status" in plain and values.dtype.kind == "O"  # such as "final" or "corrected"
+        if is_unread and not is_stage and values.nunique() > 1:
+            usual = str(values.mode()[0]).removesuffix(".0")
             raise refusal(
                 "quality",
                 f"It is not clear which codes in {name!r} are good.",
@@ -177,7 +180,7 @@ def _step_ends(times: pd.Series, step: Any) -> pd.Series:
     if span == 0 or times.dtype.kind not in "Mmiuf":
         refuse("step", step, "above zero, and for a time column of dates or numbers")
     if times.dtype.kind in "iuf":
-        return np.ceil((times / span).round(9)) * span
+        return (np.ceil((times / span).round(9)) * span).round(12)
     # Counted from a fixed moment, as a step's end on a zone's own clock may be ambiguous.
     start = pd.Timestamp("1970-01-01", tz=times.dt.tz) if times.dtype.kind == "M" else times[0] * 0
     return start + (times - start).dt.ceil(pd.Timedelta(microseconds=span))

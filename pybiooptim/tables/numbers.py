@@ -119,7 +119,8 @@ class _File:
         part.report(cells.matches(bound, "[>≥]=?"), "above the range as its top")
         part.report(is_flagged, "without the lab's qualifier")
         part.report(is_true | is_false, "with true or false as 1 or 0")
-        part.report(is_lost, "with no plain number as missing", part.keep_as_text)
+        advice = [] if self.options.long else [part.keep_as_text]
+        part.report(is_lost, "with no plain number as missing", *advice)
         return values, is_below
 
     def _magnitudes(self, part: Column, digits: pa.Array) -> np.ndarray:

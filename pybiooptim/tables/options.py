@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from pybiooptim._columns import plain_name
+from pybiooptim._columns import QUALITY_NAME, plain_name
 from pybiooptim._parameters import check_choice, check_integer, refuse
 from pybiooptim.tables.notes import Advice
 
@@ -70,7 +70,9 @@ class Options:
             value = getattr(self, name)
             if value is not None and not (isinstance(value, str) and re.fullmatch(pattern, value)):
                 refuse(name, value, allowed)
-        if len(self.long) == 1:
+        if len(self.long) > 2 and QUALITY_NAME.fullmatch(plain_name(self.long[-1])):
+            self.long.pop()  # a column of qualities is found by its name
+        if self.long and len(set(self.long)) < max(2, len(self.long)):
             refuse("long", self.long, "the column of names and then the column of values")
         try:
             if self.timezone is not None:

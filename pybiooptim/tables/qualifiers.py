@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybiooptim._columns import VALUE_NAME, plain_name
+from pybiooptim._columns import QUALITY_NAME, VALUE_NAME, plain_name
 from pybiooptim._series import parse_numbers
 from pybiooptim.tables import cells
 from pybiooptim.tables.columns import Column, Columns
 from pybiooptim.tables.notes import Note, counted, listed
 from pybiooptim.tables.options import BELOW_LIMIT, Options
 
-QUALITY_NAME = re.compile(r"(?:opc|data)?(?:quality|qualität|status|质量)(?:code)?\d*")
 _QUALIFIER_NAME = re.compile(r"(?:lab)?(?:qual|flag|remark|letter|censor|detect|cd$|q$)\w*")
-_GOOD = r"(?i:good.*)|19[2-9]|2[01][0-9]"  # in words, or as OPC's codes
+_GOOD = r"(?i:good.*|true|ok)|19[2-9]|2[01][0-9]"  # in words, or as OPC's codes
 _BELOW = rf"[<≤]=?|UJ?|{cells.UNDETECTED}"
 
 
@@ -66,7 +65,9 @@ def apply_flags(columns: Columns) -> list[str]:
 def _is_quality(column: Column) -> bool:
     """Whether a column is named as a quality, and speaks of good or bad ones."""
     word = QUALITY_NAME.search(plain_name(column.name))
-    pattern = r"(?i:good|bad|uncertain).*" + "|192" * bool(word and "status" not in word[0])
+    # A status of 192 or "true" may well be the state of a machine.
+    codes = "" if word and "status" in word[0] else "|192|(?i:true|false)"
+    pattern = f"(?i:good|bad|uncertain).*{codes}"
     is_known = column.name in column.owner.options.like.get("qualities", [])
     return is_known or bool(word and cells.matches(column.as_text().unique(), pattern).any())
 

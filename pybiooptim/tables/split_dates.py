@@ -53,7 +53,7 @@ def complete(columns: Columns) -> None:
         elif column.kind in NUMERIC:
             is_asked = len(asked) in (2, 4) and column is asked[-1]
             if is_asked or column.known == "clock" or _may_be_clock(column, before):
-                _add_colons(column, is_asked)
+                _add_colons(column, before, is_asked)
         before = column
 
 
@@ -89,16 +89,16 @@ def _may_be_clock(column: Column, before: Column | None) -> bool:
     return bool(is_day or before.kind == "date" or _DATE_NAME.search(before.name.casefold()))
 
 
-def _add_colons(column: Column, is_asked: bool) -> None:
+def _add_colons(column: Column, before: Column | None, is_asked: bool) -> None:
     """Turn 2200, 830 or 220000 into times of day, if that is what they are."""
     text = column.as_text()
     digits = text.filter(cells.matches(text, "[0-9]{1,6}"))
     numbers = digits.cast(pa.int64()).to_numpy()
     if not len(digits) or 10 * len(digits) < 9 * (len(text) - text.null_count):
         return
-    # Hours or minutes since a start are not padded, and keep on rising.
+    # Hours or minutes since a start are not padded, and keep on rising from day to day.
     is_shown = column.known == "clock" or cells.matches(digits, "0[0-9]{3,5}").any()
-    is_rising = len(numbers) > 1 and (np.diff(numbers) > 0).all()
+    is_rising = before and len(before.as_text().unique()) > 1 and (np.diff(numbers) > 0).all()
     if is_shown or (is_asked and numbers.max() >= 100) or (numbers.max() >= 600 and not is_rising):
         padded = pc.utf8_lpad(text, 6 if cells.matches(digits, ".{5,}").any() else 4, "0")
         clock = pc.utf8_rtrim(pc.replace_substring_regex(padded, r"(\d\d)", r"\1:"), ":")
@@ -113,8 +113,12 @@ def numbers_as_dates(column: Column) -> None:
             column.values, column.kind = found[0], "day number"
             column.report(is_filled, f"with a number as a date ({found[1]})")
         elif is_date and is_filled.any():
-            raise column.refusal(
-                "format", is_filled, "should be a date, as should all below", FORMAT
+            raise column.refusal("format", is_filled, "starts a column that holds no dates", FORMAT)
+    elif not column.known and "time" in column.name.casefold() and not column.owner.of_kind("date"):
+        if found := _dates_from_numbers(column.values, False):
+            advice = Advice("dates", [column.name], "if they are")
+            column.note(
+                "numeric time", f"The numbers in {column.name!r} may be {found[1]}.", advice
             )
 
 
@@ -225,11 +229,9 @@ def _join(table: pd.DataFrame, parts: list[Column]) -> None:
             seconds += scale * values.to_numpy(float)
     # Midnight would put a sample before the time when it was taken.
     first.report(np.isnan(seconds) & days.notna(), "with a date but no time of day as missing")
-    joined = (
-        days
-        + duration(seconds)
-        + (clocks.shift_days(days, seconds, rest[0]) if rest else pd.Timedelta(0))
-    )
+    joined = days + duration(seconds)
+    if rest:
+        joined += clocks.shift_days(days, seconds, rest[0])
     for target in targets:
         table[target] = joined
     first.note("joined date", f"Joined {listed(names)} into one date in {listed(targets)}.")

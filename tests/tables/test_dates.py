@@ -192,3 +192,7 @@ def test_samples_typed_out_of_order_are_no_shift_log(read):
 )
 def test_the_year_turns(read, cells, years):
     assert read(column(*cells), year=2023)["when"].dt.year.tolist() == years
+
+
+def test_day_numbers_under_another_name_are_pointed_out(read, notes):
+    assert "dates=['time']" in notes(read("time,x\n45352.25,1\n"))

@@ -38,6 +38,8 @@ SAME_WITH_A_NOTE = {
     "total": CLEAN + "Total,348.75,21.3\n",
     "statistics": CLEAN + "\nMAXIMUM,130.25,7.3\nSTD DEV,1,2\n平均值,3,4\n",
     "subtotal": NAMES + ROWS[0] + "Subtotal,1,2\n" + ROWS[1] + ROWS[2],
+    "a comment among the rows": NAMES + ROWS[0] + "# probe cleaned\n" + ROWS[1] + ROWS[2],
+    "pages": NAMES + ROWS[0] + "Page 2\n" + NAMES + ROWS[1] + ROWS[2],
     "footnote": CLEAN + "* checked by the night shift\n",
     "pasted": NAMES + ",m3/h,-\n" + ROWS[0] + NAMES + ",m3/h,-\n" + ROWS[1] + ROWS[2],
     "an empty field with no name": NAMES + BODY.replace(",7.", ",,7.").replace(",6.", ",,6."),
