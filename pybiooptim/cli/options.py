@@ -32,8 +32,7 @@ Figure = Annotated[
 CsvOut = Annotated[Path | None, Option(metavar="FILE", help="Write CSV here instead of printing.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 
-# The keywords of `read_table` that no command has for its own ends. Each has
-# its type, its placeholder and its help.
+# The keywords of `read_table` that the commands pass straight on: type, placeholder and help.
 _READER: dict[str, tuple[Any, str | None, str]] = {
     "pattern": (str, "GLOB", "Which files to take from folders, such as 'online*'."),
     "sheet": (str, "NAME", "A worksheet's name, or its number from 1."),

@@ -16,6 +16,9 @@ from pybiooptim.tables.notes import Note, refusal
 from pybiooptim.tables.options import Options
 from pybiooptim.tables.workbooks import read_workbook
 
+# zipfile raises a RuntimeError for an archive that is locked, or packed by an unknown method.
+_DAMAGE = CalamineError, pa.ArrowException, zipfile.BadZipFile, zlib.error, OSError, RuntimeError
+
 
 def read_grid(path: Path, options: Options) -> Grid:
     data = path.read_bytes()
@@ -26,7 +29,7 @@ def read_grid(path: Path, options: Options) -> Grid:
             return read_workbook(data, options)
         if data.startswith(b"PAR1\x15"):
             return _read_parquet(data)
-    except (CalamineError, pa.ArrowException, zipfile.BadZipFile, zlib.error, OSError) as error:
+    except _DAMAGE as error:
         text = f"It is damaged, locked by a password or not a table ({error})."
         raise refusal("damaged", text) from None
     grid = read_delimited(data, options)

@@ -34,9 +34,8 @@ def lay_out(grid: Grid, options: Options) -> Grid:
 
 
 def _find_table(grid: Grid, options: Options) -> tuple[Grid, Row]:
-    is_chosen = grid.how["header_given"] = options.header is not None or bool(
-        options.like.get("header_given")
-    )
+    is_chosen = options.header is not None or bool(options.like.get("header_given"))
+    grid.how["header_given"] = is_chosen
     place = int(np.searchsorted(grid.lines, options.header or 0))
     if options.header and options.header not in grid.lines[place : place + 1]:
         raise refusal("header", f"The header, line {options.header}, is empty. Lines count from 1.")
@@ -92,13 +91,9 @@ def _oriented(grid: Grid, options: Options) -> Grid:
     text = "Read each row as a column; 'line' in other notes means the file's column."
     grid.notes.append(Note("transposed", text))
     columns = [pa.array(row, pa.string()) for row in grid.rows(0, len(grid))]
-    lines, values = (
-        np.arange(1, len(grid.columns) + 1),
-        None if grid.values is None else grid.values.T,
-    )
-    return replace(
-        grid, columns=columns, lines=lines, fields=None, values=values
-    ).without_empty_rows()
+    values = None if grid.values is None else grid.values.T
+    grid = Grid(columns, np.arange(1, len(grid.columns) + 1), grid.how, grid.notes, values=values)
+    return grid.without_empty_rows()
 
 
 def _looks_transposed(rows: list[Row]) -> bool:
@@ -111,10 +106,10 @@ def _looks_transposed(rows: list[Row]) -> bool:
 
 
 def _find_header(head: Head, options: Options) -> Header:
-    if options.header is not None:
-        return (
-            head.starting_at(0, 0) if options.header else Header([None] * len(head.rows[0]), [], 0)
-        )
+    if options.header == 0:
+        return Header([None] * len(head.rows[0]), [], 0)
+    if options.header:
+        return head.starting_at(0, 0)
     was_named = options.like.get("header") != 0
     return head.find(set(map(plain_name, options.like.get("names", []) * was_named)))
 
@@ -126,9 +121,7 @@ def _note_header(grid: Grid, header: Header) -> None:
         grid.how["header_cells"] = list(filter(None, grid.row(header.used[0])))
     if not lines:
         advice = Advice("header", int(grid.lines[0]), "if that line holds the names")
-        grid.notes.append(
-            Note("no header", "Found no header, so the columns are numbered.", advice)
-        )
+        grid.notes.append(Note("no header", "Found no header, so numbered the columns.", advice))
     elif len(lines) > 1:
         grid.notes.append(Note("stacked names", f"Joined the names on lines {listed(lines)}."))
     body.note_dropped(grid, np.setdiff1d(np.arange(header.data_start), header.used), _ABOVE)

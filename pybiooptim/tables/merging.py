@@ -3,7 +3,7 @@
 import copy
 import datetime
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -45,8 +45,8 @@ def merge_lab(
     Every reading keeps its row. A sample taken at a reading's time goes on that row. Any other
     gets a row of its own, at its own time, with a copy of the last reading before it, or with
     empty readings if there is none within the tolerance. Of samples with one time, the last
-    value in each column stands.
-    `attrs["notes"]` of the result counts each case. Rows come in order of batch and time.
+    value in each column stands. `attrs["notes"]` of the result counts each case. Rows come in order
+    of batch and time.
 
     Parameters
     ----------
@@ -64,9 +64,7 @@ def merge_lab(
     >>> merge_lab(readings, lab, time="date", lab_time="sampled")  # doctest: +SKIP
     """
     check_choice("instrument", instrument, (None, True, False))
-    for name, table in (("readings", readings), ("lab", lab)):
-        if not isinstance(table, pd.DataFrame):
-            refuse(name, type(table), "a DataFrame, such as read_table gives")
+    readings, lab = _as_frame("readings", readings), _as_frame("lab", lab)
     reading = copy.deepcopy(readings.attrs.get("reading", {}))
     lab_reading = copy.deepcopy(lab.attrs.get("reading", {}))
     time = find_column(readings, time)
@@ -110,6 +108,12 @@ def lab_columns(table: pd.DataFrame) -> list[str]:
     present = set(map(str, table.columns))
     merged = (table.attrs.get("reading") or {}).get("lab_columns", [])
     return [name for name in merged if name in present]
+
+
+def _as_frame(name: str, table: Any) -> pd.DataFrame:
+    if not isinstance(table, pd.DataFrame) and not hasattr(table, "to_pandas"):  # Polars, Arrow
+        refuse(name, type(table), "a DataFrame, such as read_table gives")
+    return table if isinstance(table, pd.DataFrame) else table.to_pandas()
 
 
 def _refuse_long(table: pd.DataFrame, keys: Keys, role: str) -> None:
@@ -200,11 +204,8 @@ def _sample_notes(
             f"{left.describe(reach)} before (first {right.times.iloc[alone[0]]}).",
             Advice("tolerance", ..., "to reach further"),
         )
-    if (
-        left.times.dtype.kind == "M"
-        and 0 < left.step() < _DAY
-        and not (right.rows["time"] % _DAY).any()
-    ):
+    are_days = left.times.dtype.kind == "M" and not (right.rows["time"] % _DAY).any()
+    if are_days and 0 < left.step() < _DAY:
         yield Note(
             "midnight",
             "The lab's dates have no time of day, so they count as midnight. The lab delay must "

@@ -26,6 +26,7 @@ def detection_limits(table: pd.DataFrame, name: Any) -> np.ndarray:
     """For each row, the limit that its result in the column `name` lay below.
 
     NaN stands for a result that was measured or is missing, and inf for a limit that is not known.
+    For a cell "<0.05" it is 0.05, whatever number `below_limit` put in its place.
     """
     wanted = plain_name(limit_column(name))
     found = [column for column in table.columns if plain_name(column) == wanted]
@@ -52,13 +53,10 @@ def apply_flags(columns: Columns) -> list[str]:
         if flag in given and not subjects:
             subjects = _namesakes(flag, results) or [c for c in results if c.name != options.time]
         used += [flag.name] * bool(subjects)
+        advice = flag.keep_as_text._replace(purpose="to use them")
         for column in subjects if is_bad.any() else ():
             column.values = np.where(is_bad, np.nan, column.values)
-            column.report(
-                is_bad,
-                "of bad quality as missing",
-                flag.keep_as_text._replace(purpose="to use them"),
-            )
+            column.report(is_bad, "of bad quality as missing", advice)
     return used
 
 
@@ -86,16 +84,18 @@ def _apply_qualifiers(flag: Column, numeric: list[Column]) -> None:
         is_below = cells.matches(cells.normal_column(flag.text), _BELOW)
         others = [column for column in numeric if column is not flag]
         side = 1 if cells.matches(marks, "[<≤]=?").any() else -1  # "< 0.5", but "0.5 U"
-        for column in (
-            (_namesakes(flag, others) or _subject(flag, others, side)) if is_below.any() else ()
-        ):
+        subjects = is_below.any() and (_namesakes(flag, others) or _subject(flag, others, side))
+        for column in subjects or ():
             flag.kind, column.is_below = "text", column.is_below | is_below
             column.values = np.where(is_below & np.isnan(column.values), np.inf, column.values)
 
 
 def _namesakes(flag: Column, numeric: list[Column]) -> list[Column]:
-    found = [c for c in numeric if plain_name(flag.name).startswith(plain_name(c.name))]
-    return sorted(found, key=lambda column: len(column.name))[-1:]
+    """The column that the flag is named after: "Q flag" speaks of Q, but "Qualifier" does not."""
+    words = re.split(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])", flag.name)
+    starts = [plain_name("".join(words[:count])) for count in range(len(words), 0, -1)]
+    by_name = {re.sub(r"\W", "", plain_name(column.name)): column for column in numeric}
+    return [by_name[start] for start in starts if start in by_name][:1]
 
 
 def _subject(flag: Column, numeric: list[Column], side: int) -> list[Column]:

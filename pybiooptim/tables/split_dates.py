@@ -107,19 +107,18 @@ def _add_colons(column: Column, before: Column | None, is_asked: bool) -> None:
 
 
 def numbers_as_dates(column: Column) -> None:
-    is_date, is_filled = column.kind == "day number", ~np.isnan(column.values)
-    if is_date or _DATE_NAME.search(column.name.casefold()):
-        if found := _dates_from_numbers(column.values, is_date):
-            column.values, column.kind = found[0], "day number"
-            column.report(is_filled, f"with a number as a date ({found[1]})")
-        elif is_date and is_filled.any():
-            raise column.refusal("format", is_filled, "starts a column that holds no dates", FORMAT)
-    elif not column.known and "time" in column.name.casefold() and not column.owner.of_kind("date"):
-        if found := _dates_from_numbers(column.values, False):
-            advice = Advice("dates", [column.name], "if they are")
-            column.note(
-                "numeric time", f"The numbers in {column.name!r} may be {found[1]}.", advice
-            )
+    is_date, name = column.kind == "day number", column.name.casefold()
+    is_named = is_date or _DATE_NAME.search(name)
+    may_be = "time" in name and not column.known and not column.owner.of_kind("date")
+    found = _dates_from_numbers(column.values, is_date) if is_named or may_be else None
+    if found and is_named:
+        column.report(~np.isnan(column.values), f"with a number as a date ({found[1]})")
+        column.values, column.kind = found[0], "day number"
+    elif found:
+        advice = Advice("dates", [column.name], "if they are")
+        column.note("numeric time", f"The numbers in {column.name!r} may be {found[1]}.", advice)
+    elif is_date and (is_filled := ~np.isnan(column.values)).any():
+        raise column.refusal("format", is_filled, "starts a column that holds no dates", FORMAT)
 
 
 def _dates_from_numbers(values: np.ndarray, is_certain: bool) -> tuple[np.ndarray, str] | None:

@@ -7,12 +7,7 @@ import zipfile
 from typing import Any
 
 import numpy as np
-from python_calamine import (
-    CalamineWorkbook,
-    MergedCellsNotSupported,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+import python_calamine as calamine
 
 from pybiooptim._columns import plain_name
 from pybiooptim.tables import cells
@@ -24,6 +19,13 @@ _FIRST_TRUE_YEAR = 1930
 _FROM_1904 = re.compile(rb'date1904="(?:1|true)"|\x22\0\x02\0\x01\0\x0e\0')  # in xlsx and in xls
 _FORMULA = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v>([^<]*))?')
 _FAR_CELL = re.compile(rb'<c r="([A-Z]{3}\d+|[A-Z]+\d{5,})"[^>]*(?<!/)>.*?</c>', re.DOTALL)
+_NOTES = {
+    "sheet": "Read the sheet {} and no other.",
+    "stray cells": "Left out the cell {}, far from all others.",
+    "merged cells": "Repeated the merged cell on line {} in the rows that it spans.",
+    "formulas": "The formula in {} seems never to have been calculated. Open the file and save it.",
+}
+Rows = list[list[Any]]
 
 
 def read_workbook(data: bytes, options: Options) -> Grid:
@@ -33,28 +35,29 @@ def read_workbook(data: bytes, options: Options) -> Grid:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             parts = {name: archive.read(name) for name in archive.namelist()}
         data, strays = _without_strays(data, parts)
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    name, rows = _choose_sheet(book, options)
+    book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+    name, (rows, filled) = _choose_sheet(book, options)
     part = f"xl/worksheets/sheet{book.sheet_names.index(name) + 1}.xml"
-    formulas = _FORMULA.findall(parts[part]) if b"</f>" in parts.get(part, b"") else []
-    # A program that writes formulas without calculating them leaves them empty, or all 0.
-    unset = (b"",) if any(value not in (b"", b"0") for _, value in formulas) else (b"", b"0")
-    uncalculated = [cell.decode() for cell, value in formulas if value in unset]
-    values = np.array(rows, object, ndmin=2)
-    is_1904 = bool(_FROM_1904.search(parts.get("xl/workbook.xml", data[:20_000])))
     found = {
-        "Read the sheet {} and no other.": [name] * (len(book.sheet_names) > 1),
-        "Left out the cell {}, far from all others.": strays.get(part),
-        "The formula in {} seems never to have been calculated. "
-        "Open the workbook in a spreadsheet and save it.": uncalculated,
+        "sheet": [name] * (len(book.sheet_names) > 1),
+        "stray cells": strays.get(part),
+        "merged cells": filled,
+        "formulas": _uncalculated(parts.get(part, b"")),
     }
-    notes = [Note(text, text.format(listed(items, 3))) for text, items in found.items() if items]
-    notes += _as_numbers(values, is_1904)
-    texts = columns_of([[_as_text(cell) for cell in row] for row in values.tolist()])
-    lines = np.arange(1, len(rows) + 1)
-    return Grid(
-        list(map(trimmed, texts)), lines, {"sheet": name}, notes, values=values[: len(rows)]
+    notes = [Note(kind, _NOTES[kind].format(listed(own, 3))) for kind, own in found.items() if own]
+    values = np.array(rows, object, ndmin=2)[: len(rows)]
+    notes += _as_numbers(
+        values, bool(_FROM_1904.search(parts.get("xl/workbook.xml", data[:20_000])))
     )
+    texts = map(trimmed, columns_of([list(map(_as_text, row)) for row in values.tolist()]))
+    return Grid(list(texts), np.arange(1, len(rows) + 1), {"sheet": name}, notes, values=values)
+
+
+def _uncalculated(xml: bytes) -> list[str]:
+    """A program that writes formulas without calculating them leaves them empty, or all 0."""
+    formulas = _FORMULA.findall(xml) if b"</f>" in xml else []
+    are_unset = all(value in (b"", b"0") for _, value in formulas)
+    return [cell.decode() for cell, value in formulas if are_unset or not value]
 
 
 def _without_strays(data: bytes, parts: dict[str, bytes]) -> tuple[bytes, dict[str, list[str]]]:
@@ -82,44 +85,47 @@ def _without_strays(data: bytes, parts: dict[str, bytes]) -> tuple[bytes, dict[s
     return stream.getvalue(), strays
 
 
-def _choose_sheet(book: CalamineWorkbook, options: Options) -> tuple[str, list[list[Any]]]:
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+def _choose_sheet(
+    book: calamine.CalamineWorkbook, options: Options
+) -> tuple[str, tuple[Rows, list[int]]]:
+    sheets = [
+        sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet
+    ]
     names = [sheet.name for sheet in sheets]
-    choices = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    choices = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
     if options.sheet is not None:
-        known = {str(n): name for n, name in enumerate(names, 1)} | {
-            plain_name(n): n for n in names
-        }
-        if plain_name(options.sheet) not in known:
-            raise refusal(
-                "sheet", f"There is no sheet {options.sheet!r}, only {listed(names, 12)}."
-            )
-        choices = [options.sheet if options.sheet in names else known[plain_name(options.sheet)]]
+        known = {str(number): name for number, name in enumerate(names, 1)}
+        known |= {plain_name(name): name for name in names} | {name: name for name in names}
+        choices = [known.get(str(options.sheet)) or known.get(plain_name(options.sheet), "")]
+        if not choices[0]:
+            raise refusal("sheet", f"There is no sheet {options.sheet!r}, only {listed(names)}.")
     elif options.like.get("sheet") in names:
         choices = [options.like["sheet"]]
     contents = {name: _rows_of(book, name) for name in choices}
-    fullest = sorted(choices, key=lambda name: -len(contents[name]))[:1]
-    choices = [name for name in choices if any(map(_is_data, contents[name]))] or fullest
+    fullest = sorted(choices, key=lambda name: -len(contents[name][0]))[:1]
+    choices = [name for name in choices if any(map(_is_data, contents[name][0]))] or fullest
     if len(choices) != 1:
         text = f"It has {counted(len(choices), 'sheet')} with data: {listed(choices, 12)}."
         raise refusal("sheet", text, *(Advice("sheet", name) for name in choices[:3]))
     return choices[0], contents[choices[0]]
 
 
-def _rows_of(book: CalamineWorkbook, name: str) -> list[list[Any]]:
-    """The sheet's cells. One that is merged down rows of data stands in each of them."""
+def _rows_of(book: calamine.CalamineWorkbook, name: str) -> tuple[Rows, list[int]]:
+    """The sheet's cells, and the lines of those that were merged down rows of data and repeated."""
     try:
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         merged = sheet.merged_cell_ranges
-    except MergedCellsNotSupported:
+    except calamine.MergedCellsNotSupported:
         sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    rows: Rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    filled = set()
     for (top, left), (bottom, _) in merged:
         below = rows[top + 1 : bottom + 1]
         if any(cells.kind_of(_as_text(cell)) in cells.VALUES for row in below for cell in row):
+            filled.add(top + 1)
             for row in below:
                 row[left : left + 1] = rows[top][left : left + 1]
-    return rows
+    return rows, sorted(filled)
 
 
 def _is_data(row: list[Any]) -> bool:

@@ -117,7 +117,7 @@ def test_a_spreadsheets_rounding_error_does_not_move_a_reading(workbook):
     assert read_table(workbook(Data=rows))["t"].tolist() == [rows[1][0], rows[2][0]]
 
 
-def test_a_label_merged_down_its_rows(workbook):
+def test_a_label_merged_down_its_rows(workbook, notes):
     def change(sheet):
         for cells in ("A1:A2", "A3:A5", "A6:A8"):
             sheet.merge_cells(cells)
@@ -130,6 +130,7 @@ def test_a_label_merged_down_its_rows(workbook):
     table = read_table(workbook(change, Data=rows))
     assert list(table) == ["run", "h", "x"]
     assert table["run"].tolist() == list("AAABBB")
+    assert "merged cell on line 3, 6" in notes(table)
 
 
 @pytest.mark.parametrize("cell", ["Z1048576", "XFD2", "XFD1048576"])

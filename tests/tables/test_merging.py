@@ -1,5 +1,8 @@
+from datetime import date
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -145,3 +148,9 @@ def test_no_row_is_lost_and_no_value_moves_back_in_time(read, sampled, tolerance
         near = [h for r, h in read if r == run and 0 <= hour - h <= tolerance]
         assert_array_equal(read_at, max(near, default=nan))
         assert_array_equal(sampled_at, hour if (run, hour) in sampled else nan)
+
+
+def test_an_arrow_table_with_dates():
+    lab = pa.table({"time": pa.array([date(2024, 3, 1), date(2024, 3, 2)]), "cod": [5.0, 6.0]})
+    table = merge_lab(READINGS, lab, time="time", tolerance="1d").dropna()
+    assert table[["temp", "cod"]].to_numpy().tolist() == [[1, 5], [4, 6]]
