@@ -68,9 +68,8 @@ def one_per_kind(notes: Iterable[Note]) -> list[Note]:
     merged = []
     for first, *others in kinds.values():
         places = dict.fromkeys(place for note in others for place in note.places)
-        new = [place for place in places if place not in first.places]
-        more = f" Likewise in {listed(new or places, 4)}." if places else ""
-        merged.append(first.changed(first.text + more, places))
+        more = f" Likewise {counted(len(others), 'more time')}, in {listed(places, 4)}."
+        merged.append(first.changed(first.text + more, places) if places else first)
     return merged
 
 
