@@ -1,173 +1,153 @@
-"""One file's columns of text as numbers: decimal marks, markers and detection limits."""
+"""Columns of text as numbers: decimal marks, markers and qualified results."""
 
 import re
 from collections import Counter
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pybiooptim.tables import cells
-from pybiooptim.tables.options import BELOW_LIMIT, Options, counted, listed, option
+from pybiooptim.tables.columns import NUMERIC, Column, Columns
+from pybiooptim.tables.notes import Advice
+from pybiooptim.tables.options import Options
 
-IN_DOUBT = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
+_IN_DOUBT = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
 _OTHER = {".": ",", ",": "."}
+_VOTE = 10**9  # 1,234,567 has no decimals and may be a mangled 1.234567, so it counts only 1
 
 
-class _Part(NamedTuple):
-    """Some of a column's cells."""
+def read_numbers(columns: Columns) -> str | None:
+    """Give the numeric columns their values, and return the first file's decimal mark."""
+    options, files = columns.options, []
+    stored = {column: column.stored_as(float) for column in columns.of_kind(*NUMERIC)}
+    unread = [column.without(own) for column, own in stored.items()]
+    for grid, start in zip(columns.grids.values(), columns.starts, strict=False):
+        parts = [column.part(slice(start, start + len(grid))) for column in unread]
+        files.append(_File(parts, grid.how.get("separator"), options))
+    for file in files:
+        shown = {other.mark for other in files if other.separator == file.separator} - {None}
+        file.others_mark = shown.pop() if len(shown) == 1 else None
+    codes = [float(code) for code in options.missing if re.fullmatch(r"-?\d+\.?\d*", code)]
+    for column, own in stored.items():
+        found = [file.read(file.columns[column.name]) for file in files]
+        values, column.is_below = map(np.concatenate, zip(*found, strict=True))
+        values = values if own is None else np.where(own.isna(), values, own.astype(float))
+        is_code = (np.isinf(values) | np.isin(values, codes)) & ~column.is_below
+        column.report(is_code, "with a marker as missing")
+        values[is_code], column.values = np.nan, values
+    return options.decimal or files[0].others_mark or files[0].remembered
 
-    name: str
-    text: pa.Array
-    lines: np.ndarray
 
-
-class NumberReader:
+class _File:
     """Reads the numeric columns of one file, which share its decimal mark."""
 
-    def __init__(
-        self, columns: dict[str, pa.Array], lines: np.ndarray, how: dict[str, Any], options: Options
-    ) -> None:
-        self.columns, self.lines, self.how, self.options = columns, lines, how, options
-        self.notes: list[str] = []
-        self.markers: Counter[str] = Counter()
-        self.marked: list[str] = []
-        self.fallback: str | None = None  # the mark that the other files show
-
-    @cached_property
-    def shown(self) -> dict[str, set[str]]:
-        """The decimal marks that each column shows."""
-        shown = {name: _marks_shown(cells.spread(c)) for name, c in self.columns.items()}
-        expected = set().union(*shown.values())
-        if not expected and self.how.get("separator") != ";":
-            expected = {"."}
-        for name, column in self.columns.items():
+    def __init__(self, columns: list[Column], separator: str | None, options: Options) -> None:
+        self.columns = {column.name: column for column in columns}
+        self.separator, self.options = separator, options
+        self.present = {column.name: _marks_in(column.text) for column in columns}
+        self.votes = {column.name: _votes(cells.spread(column.text)) for column in columns}
+        expected = {mark for votes in self.votes.values() for mark in votes}
+        expected = expected or ({"."} if separator != ";" else set())
+        for name, present in self.present.items():
             # Searching every cell is slow, and could only confirm a mark that is expected anyway.
-            present = _marks_in(column)
-            if len(present) > 1 or (present and not shown[name] and present != expected):
-                shown[name] = _marks_shown(column)
-        return shown
+            if len(present) > 1 or (present and not self.votes[name] and present != expected):
+                self.votes[name] = _votes(self.columns[name].text)
+        self.mark = _winner(sum(self.votes.values(), Counter()))
+        self.others_mark: str | None = None
+        is_alike = options.like.get("separator") == separator
+        self.remembered: str | None = options.like.get("decimal") if is_alike else None
 
-    @cached_property
-    def mark(self) -> str | None:
-        """The decimal mark that the file shows, if it shows just one."""
-        marks = set().union(*self.shown.values())
-        return marks.pop() if len(marks) == 1 else None
-
-    def read(self) -> dict[str, np.ndarray]:
-        values = {name: self._column(name, column) for name, column in self.columns.items()}
-        if self.markers:
-            kinds = ", ".join(f"{count} × {text!r}" for text, count in self.markers.most_common(6))
-            self.notes.append(
-                f"Read {counted(self.markers.total(), 'marker')} as missing ({kinds}) "
-                f"in {listed(dict.fromkeys(self.marked))}."
-            )
-        return values
-
-    def _column(self, name: str, column: pa.Array) -> np.ndarray:
-        is_marker = cells.is_among(column, [*cells.MARKERS, *self.options.missing])
-        if is_marker.any():
-            counts = column.filter(is_marker).value_counts().to_pylist()
-            self.markers.update({entry["values"]: entry["counts"] for entry in counts})
-            self.marked.append(name)
-            column = cells.blank(column, is_marker)
-        is_written = cells.holds_other(column, cells.NUMERALS)
-        values = self._plain(name, cells.blank(column, is_written))
-        if values is None:
-            values, is_written = np.empty(len(column)), np.ones(len(column), bool)
+    def read(self, column: Column) -> tuple[np.ndarray, np.ndarray]:
+        """The values, and which of them are limits that the result lies below (inf if unstated)."""
+        text, is_below = column.text, np.zeros(len(column.text), bool)
+        is_written = cells.holds_other(text, cells.NUMERALS)
+        for markers in (self.options.missing, cells.MARKERS):  # some, such as "--", are numerals
+            is_written |= cells.is_among(text, markers)
+            if (values := self._plain(column.name, cells.blank(text, is_written))) is not None:
+                break
+        else:
+            values, is_written = np.empty(len(text)), ~is_below
         if is_written.any():
-            values, text = values.copy(), cells.normal_column(column.filter(is_written))
-            values[is_written] = self._written(_Part(name, text, self.lines[is_written]))
-        codes = [float(c) for c in self.options.missing if re.fullmatch(r"-?\d+\.?\d*", c)]
-        if (is_code := np.isinf(values) | np.isin(values, codes)).any():
-            self.markers.update(column.filter(is_code).to_pylist())
-            self.marked.append(name)
-            values = np.where(is_code, np.nan, values)
-        return values
+            values = values.copy()
+            values[is_written], is_below[is_written] = self._written(column.part(is_written))
+        return values, is_below
 
-    def _plain(self, name: str, column: pa.Array) -> np.ndarray | None:
+    def _plain(self, name: str, text: pa.Array) -> np.ndarray | None:
         """The quick way, for a column of bare numbers with one decimal mark."""
-        marks = _marks_in(column)
+        marks = self.present[name] if len(self.present[name]) < 2 else _marks_in(text)
         if len(marks) > 1 or any(self._mark_of(name, mark) != mark for mark in marks):
             return None
         if "," in marks:
-            column = cells.with_characters(column, cells.characters(column).replace(b",", b"."))
+            text = cells.with_characters(text, cells.characters(text).replace(b",", b"."))
         try:
-            return _to_floats(column)
+            return _to_floats(text)
         except pa.ArrowInvalid:
             return None
 
     def _mark_of(self, name: str, written: str) -> str | None:
         """The decimal mark for a cell such as 1,234 in this column, whose mark is `written`."""
-        if self.options.decimal:
-            return self.options.decimal
-        separator, like = self.how.get("separator"), self.options.like
-        remembered = like.get("decimal") if like.get("separator") == separator else None
-        if separator is None:
-            # A workbook's numbers are typed, so their points say nothing of its text.
-            return "," if "," in self.shown[name] else "." if written == "." else remembered
-        if self.shown[name]:
-            return next(iter(self.shown[name])) if len(self.shown[name]) == 1 else None
-        usual = "." if written == "." and separator != ";" else None
-        return self.mark or self.fallback or remembered or usual
+        votes = self.votes[name]
+        if self.options.decimal or votes.total() >= _VOTE:
+            return self.options.decimal or _winner(votes)
+        usual = "." if written == "." and self.separator != ";" else None
+        return self.mark or _winner(votes) or self.others_mark or self.remembered or usual
 
-    def _written(self, part: _Part) -> np.ndarray:
-        """Numbers as people write them: grouped, bracketed, bounded, or among words."""
-        parts = pc.extract_regex(part.text, f"^{cells.NUMBER}$")
-        bound, sign, digits, after = parts.flatten()
-        is_bracketed = cells.mask(pc.equal(sign, "("))
-        is_closed = cells.mask(pc.equal(after, ")"))
-        digits = cells.blank(digits, is_bracketed != is_closed)
-        values = self._magnitudes(part, digits)
-        is_accounted = (is_bracketed & is_closed) | cells.mask(pc.equal(after, "-"))
-        values = np.where(is_accounted | cells.mask(pc.equal(sign, "-")), -values, values)
-        self._note(part, is_accounted, "with brackets or a trailing minus as negative")
-        self._note(part, cells.mask(pc.ends_with(after, "%")), "without the percent sign")
-        factor, rule = BELOW_LIMIT[self.options.below_limit or "half"]
-        is_below = cells.matches(bound, "[<≤]=?")
-        values = np.where(is_below & ((values > 0) | np.isnan(factor)), factor * values, values)
-        self._note(part, is_below, f"below the detection limit as {rule}")
-        self._note(part, cells.matches(bound, "[>≥]=?"), "above the range as its top")
-        is_lost = cells.mask(part.text.is_valid()) & np.isnan(values) & ~is_below
-        keep = f"; {option('text', [part.name])} keeps the column as text"
-        self._note(part, is_lost, "with no plain number as missing", keep)
-        return values
+    def _written(self, part: Column) -> tuple[np.ndarray, np.ndarray]:
+        """Numbers as people write them: grouped, bracketed, qualified, or among words."""
+        text = cells.normal_column(part.text)
+        is_missing = cells.is_among(part.text, self.options.missing)
+        is_undetected = cells.matches(text, cells.UNDETECTED) & ~is_missing
+        is_missing |= cells.is_among(part.text, cells.MARKERS)
+        text = cells.blank(text, is_missing | cells.matches(text, cells.CODE))
+        bound, sign, digits, after, flag = pc.extract_regex(text, f"^{cells.NUMBER}$").flatten()
+        is_bracketed, is_closed = cells.matches(sign, r"\("), cells.matches(after, r"\)")
+        is_open = is_bracketed | cells.matches(bound, r".*\(.*")
+        values = self._magnitudes(part, cells.blank(digits, is_open != is_closed))
+        is_below = cells.matches(bound, ".*[<≤NL].*") | cells.matches(flag, ".*[UN].*")
+        is_accounted = (is_bracketed & is_closed & ~is_below) | cells.matches(after, "-")
+        values = np.where(is_accounted | cells.matches(sign, "-"), -values, values)
+        is_true, is_false = (cells.matches(text, f"(?i:{word})") for word in ("true", "false"))
+        values = np.select([is_true, is_false, is_undetected], [1, 0, np.inf], values)
+        is_below = (is_below & ~np.isnan(values)) | is_undetected
+        is_flagged = (cells.matches(bound, "E") | cells.matches(flag, ".+")) & ~is_below
+        is_lost = cells.mask(part.text.is_valid()) & np.isnan(values) & ~is_missing
+        part.report(is_missing, "with a marker as missing")
+        part.report(is_accounted, "with brackets or a trailing minus as negative")
+        part.report(cells.matches(after, " ?%"), "without the percent sign")
+        part.report(cells.matches(bound, "[>≥]=?"), "above the range as its top")
+        part.report(is_flagged, "without the lab's qualifier")
+        part.report(is_true | is_false, "with true or false as 1 or 0")
+        advice = [] if self.options.long else [part.keep_as_text]
+        part.report(is_lost, "with no plain number as missing", *advice)
+        return values, is_below
 
-    def _magnitudes(self, part: _Part, digits: pa.Array) -> np.ndarray:
+    def _magnitudes(self, part: Column, digits: pa.Array) -> np.ndarray:
         has_comma = ~cells.matches(digits, cells.MAGNITUDE["."]) & cells.mask(digits.is_valid())
-        in_doubt = cells.matches(digits, IN_DOUBT)
+        in_doubt = cells.matches(digits, _IN_DOUBT)
         for written in ".,":
+            mark = self._mark_of(part.name, written)
+            is_grouped = cells.matches(digits, f"[0-9]+(?:[{written}][0-9]+){{2,}}")
+            if is_grouped.any() and mark == written:
+                why = f"has {written!r} between thousands, but elsewhere it marks decimals. "
+                why += "A spreadsheet may have mangled the number, so export it again"
+                raise part.refusal("mangled", is_grouped, why, part.keep_as_text)
             rows = in_doubt & cells.mask(pc.match_substring(digits, written))
-            if rows.any():
-                mark = self._mark_of(part.name, written) or self._refuse(
-                    part, digits, rows, written
-                )
-                has_comma[rows] = mark == ","
-                if mark != written:
-                    self._note(part, rows, f"with {written!r} between thousands")
+            if rows.any() and not mark:
+                cell = digits[int(np.argmax(rows))].as_py()
+                readings = {
+                    written: cell.replace(",", "."),
+                    _OTHER[written]: cell.replace(written, ""),
+                }
+                advice = (Advice("decimal", own, f"for {value}") for own, value in readings.items())
+                why = f"is ambiguous: the {written!r} may mark decimals or thousands"
+                raise part.refusal("decimal", rows, why, *advice)
+            has_comma[rows] = mark == ","
+            part.report(rows & (mark != written), f"with {written!r} between thousands")
         with_comma = pc.replace_substring(pc.replace_substring(digits, ".", ""), ",", ".")
         chosen = pc.if_else(has_comma, with_comma, digits)
         return _to_floats(pc.replace_substring_regex(chosen, "[, '’]", ""))
-
-    def _refuse(self, part: _Part, digits: pa.Array, rows: np.ndarray, written: str) -> str:
-        row = int(np.argmax(rows))
-        cell = digits[row].as_py()
-        raise ValueError(
-            f"{cell!r} (line {part.lines[row]}, column {part.name!r}) is ambiguous: the "
-            f"{written!r} may mark decimals or thousands. Give {option('decimal', written)} for "
-            f"{cell.replace(',', '.')}, or {option('decimal', _OTHER[written])} for "
-            f"{cell.replace(written, '')}."
-        )
-
-    def _note(self, part: _Part, rows: np.ndarray, what: str, remedy: str = "") -> None:
-        if rows.any():
-            row = int(np.argmax(rows))
-            self.notes.append(
-                f"In {part.name!r}, read {counted(int(rows.sum()), 'cell')} {what} "
-                f"(first {part.text[row].as_py()[:30]!r}, line {part.lines[row]}){remedy}."
-            )
 
 
 def _marks_in(column: pa.Array) -> set[str]:
@@ -175,13 +155,25 @@ def _marks_in(column: pa.Array) -> set[str]:
     return {mark for mark in ".," if mark.encode() in text}
 
 
-def _marks_shown(column: pa.Array) -> set[str]:
-    """The decimal marks of the cells that can be read in one way only."""
-    if not _marks_in(column):
-        return set()
-    digits = pc.utf8_trim(cells.normal_column(column), "<>≤≥=+-()% ")
-    point, comma = (cells.matches(digits, cells.MAGNITUDE[mark]) for mark in ".,")
-    return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+def _votes(column: pa.Array) -> Counter[str]:
+    """The decimal marks that the cells show, by being readable in one way only."""
+    votes: Counter[str] = Counter()
+    for shape, count in cells.count_shapes(column).items():
+        if mark := _only_mark(shape):
+            votes[mark] += count * (_VOTE if mark in shape else 1)
+    return votes
+
+
+@lru_cache(maxsize=4096)
+def _only_mark(shape: str) -> str | None:
+    number = re.fullmatch(cells.NUMBER, cells.normal(shape))
+    marks = [m for m in ".," if number and re.fullmatch(cells.MAGNITUDE[m], number["digits"])]
+    return marks[0] if len(marks) == 1 else None
+
+
+def _winner(votes: Counter[str]) -> str | None:
+    """The mark of all but the odd slip."""
+    return next((mark for mark in votes if votes[mark] > 4 * votes[_OTHER[mark]]), None)
 
 
 def _to_floats(column: pa.Array) -> np.ndarray:
