@@ -32,6 +32,8 @@ def parse_times(values: pd.Series) -> tuple[TimeKind, pd.Series]:
     """What kind of time a column holds, and the column in that kind's own dtype."""
     if isinstance(values.dtype, pd.PeriodDtype):
         values = values.dt.to_timestamp()
+    if isinstance(values.dtype, pd.ArrowDtype) and "date" in str(values.dtype):
+        values = values.astype("M8[us]")
     if values.dtype.kind == "O":
         values = values.astype(object).infer_objects()
     if types.is_numeric_dtype(values):
