@@ -117,6 +117,13 @@ def test_an_input_from_the_lab_is_refused():
             sensor(inputs=[*INPUTS, "solids"], time="t").fit(rows)
 
 
+def test_a_lab_date_without_a_time_is_not_used_during_its_day():
+    table = dated(stream(1200, every=24))
+    joined = pbo.merge_lab(table[["t", *INPUTS]], table[["t", "y"]].dropna(), time="t")
+    model = sensor(time="t", lab_delay="2h", model="ls-svm").fit(joined[:1000])
+    assert model.replay(joined[1000:])["lab_age"].min() == pd.Timedelta("26h")
+
+
 def lines():
     parts = [stream(300, seed=k, dead_time=0).assign(run=name) for k, name in enumerate("AB")]
     return pd.concat(parts, ignore_index=True)

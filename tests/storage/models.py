@@ -71,6 +71,7 @@ KINDS = {
     "ga-bp": lambda: _searched(pbo.GA),
     "cga-bp": lambda: _searched(pbo.ClonalGA),
     "cs-bp": lambda: _searched(pbo.CuckooSearch),
+    "cma-bp": lambda: _searched(pbo.CMAES),
     "hit-rate-search": lambda: _regressor(
         pbo.HitRateSearch((2,), goals=(0.2,), n_restarts=2, random_state=np.random.default_rng(0))
     ),

@@ -21,7 +21,8 @@ class Monitor:
     misses: int = 3  # this many in a short while widen it at once
     # A CUSUM weighs "the intervals hold their share" against "they hold this much of that".
     failing: float = 0.65
-    size_weight: float = 1.5  # a miss counts this much more for each factor of e that it is out
+    size_weight: float = 2.0  # a miss counts this much more for each factor of e that it is out
+    caution: float = 2.5  # from here on, intervals reach as far as the latest errors did
     alarm: float = 6.0
     ceiling: float = 6.7  # so that two hits end an alarm, however long it has lasted
     # The median of this many errors shows whether they have grown since the fit.
@@ -40,6 +41,9 @@ class Monitor:
 
     def missing(self, labs: Labs, known: Integers) -> Booleans:
         """Whether the latest lab values have missed their intervals too often, or too far."""
+        return self._evidence(labs, known) >= self.alarm
+
+    def _evidence(self, labs: Labs, known: Integers) -> Floats:
         monitored = ~np.isnan(labs.prediction)
         with np.errstate(divide="ignore", invalid="ignore"):
             out = np.abs(labs.y - labs.prediction)[monitored] / labs.width[monitored]
@@ -48,11 +52,13 @@ class Monitor:
         evidence = np.where(out > 1, miss + size, np.log(self.failing))
         top = self.ceiling
         sums = accumulate(evidence.tolist(), lambda a, b: min(max(a + b, 0.0), top), initial=0.0)
-        return np.fromiter(sums, float)[np.r_[0, np.cumsum(monitored)][known]] >= self.alarm
+        return np.fromiter(sums, float)[np.r_[0, np.cumsum(monitored)][known]]
 
-    def worst_lately(self, labs: Labs, known: Integers) -> Floats:
+    def cautious_quantiles(self, labs: Labs, known: Integers) -> Floats:
+        """The largest of the latest errors while misses are mounting, and otherwise 0."""
         errors = np.where(np.isnan(labs.prediction), np.nan, labs.error)
-        return np.nan_to_num(_latest(errors, known, self.misses)).max(axis=1)
+        worst = np.nan_to_num(_latest(errors, known, self.misses)).max(axis=1)
+        return worst * (self._evidence(labs, known) >= self.caution)
 
     def growth(self, labs: Labs, known: Integers) -> Floats:
         """The typical recent error, over one that was large for the fit."""

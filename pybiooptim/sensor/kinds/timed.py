@@ -105,8 +105,8 @@ class _Timed(Kind, ABC):
                 merged, places[index]
             )
             # Two rows with one time share a history, but each keeps its own readings.
-            is_own = (state == GOOD) & ~np.isnan(own.x)
-            np.copyto(features[:, : own.x.shape[1]], own.x, where=is_own)
+            state[(state == GOOD) & np.isnan(own.x)] = MISSING
+            np.copyto(features[:, : own.x.shape[1]], own.x, where=state == GOOD)
             ends = np.searchsorted(stored, pair(own.batch, np.inf))
             past = (np.searchsorted(stored, own.keys) < ends) | memory.too_old(own)
             elapsed = own.time - merged.time[np.searchsorted(merged.batch, own.batch)]

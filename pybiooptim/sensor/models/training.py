@@ -54,6 +54,12 @@ class Specification:
     grouped: bool = False  # the lab values come from several batches
 
 
+def _drop_rows(estimator: Any) -> None:
+    """A regressor keeps training rows for its deviations, which a sensor never asks for."""
+    if isinstance(estimator, ScaledRegressor):
+        vars(estimator).update(kept_x_=None, kept_y_=None, kept_weight_=None, kept_group_=None)
+
+
 class Trainer:
     """Fits an ensemble to the lab values of rows without time. Its subclasses add time."""
 
@@ -157,6 +163,7 @@ class Trainer:
         )
         groups = self.labs.batch if self.specification.grouped else None
         member = self._scaled(self.columns, lambda x, y: network.fit(x, y, groups=groups))
+        _drop_rows(network)
         self.curves["networks: training MSE"] = network.loss_curve_ * member.target.scale**2
         return member
 
@@ -169,6 +176,7 @@ class Trainer:
         grouped = self.specification.grouped and has_fit_parameter(estimator, "groups")
         options = {"groups": self.labs.batch} if grouped else {}
         estimator.fit(member.inputs(self.labs.features), self.labs.y, **options)
+        _drop_rows(estimator)
         for label, name in (("search", "search_curve_"), ("training MSE", "loss_curve_")):
             if len(getattr(estimator, name, ())):
                 self.curves[label] = np.asarray(getattr(estimator, name), dtype=float)

@@ -93,6 +93,5 @@ class Fitted:
         return self.monitor.quantiles(labs.error, ~np.isnan(labs.prediction), known)
 
     def promised_quantiles(self, labs: Labs, known: Integers) -> Floats:
-        """While lab values are missing their intervals, those reach as far as the latest did."""
-        reach = self.monitor.missing(labs, known) * self.monitor.worst_lately(labs, known)
-        return np.maximum(self.quantiles(labs, known), reach)
+        """For answers. Misses are counted against `quantiles`, or caution would hide them."""
+        return np.maximum(self.quantiles(labs, known), self.monitor.cautious_quantiles(labs, known))
