@@ -2,6 +2,8 @@ from . import analysis as analysis
 from . import datasets as datasets
 from . import plots as plots
 from .comparison import compare as compare
+from .decisions import find_optimum as find_optimum
+from .decisions import suggest as suggest
 from .export import export_onnx as export_onnx
 from .kernels import backend as backend
 from .optimizers import GA as GA

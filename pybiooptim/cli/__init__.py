@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import typer
 
 from pybiooptim._options import options_as_flags
-from pybiooptim.cli import fitting, model_files, running, studying
+from pybiooptim.cli import fitting, model_files, planning, running, studying
 from pybiooptim.cli.messages import say, worded
 from pybiooptim.cli.options import spread_lists
 
@@ -19,6 +19,7 @@ _COMMANDS = (
     studying.inspect,
     fitting.fit,
     studying.compare,
+    planning.suggest,
     running.predict,
     running.update,
     running.recommend,
