@@ -1,7 +1,8 @@
 """What the regressors share: input checks, scaling and a quick `predict`."""
 
+from copy import copy
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +10,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from pybiooptim import kernels
+from pybiooptim._splits import shuffled_folds
 from pybiooptim._types import Floats, Integers
+
+_MOST_KEPT_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,27 @@ class Rows:
         """What a weighted sum of squared errors is divided by to make it a mean."""
         return float(self.y.size if self.weight is None else self.weight.sum() * self.y.shape[1])
 
+    @property
+    def grouped(self) -> bool:
+        """Whether there are groups to hold out: at least two."""
+        return self.group is not None and bool(self.group.any())
+
     def take(self, index: Any) -> "Rows":
         weight = None if self.weight is None else self.weight[index]
         x = self.x[index]
         group = None if self.group is None else number_groups(self.group[index], len(x))
         return Rows(x, self.y[index], weight, group)
+
+    def sample(self, most: int, rng: np.random.Generator) -> "Rows":
+        """Up to `most` of the rows, in their order."""
+        if len(self) <= most:
+            return self
+        return self.take(np.sort(rng.choice(len(self), most, replace=False)))
+
+    def folds(self, count: int, rng: np.random.Generator) -> Integers:
+        """Each row's fold. No group is split, unless it is the only one."""
+        units: Any = self.group if self.grouped else np.arange(len(self))
+        return shuffled_folds(units, count, rng)
 
 
 def number_groups(labels: ArrayLike, rows: int) -> Integers:
@@ -76,6 +96,9 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
 
     A fitted model is `f((X - x_offset_) * x_gain_) * y_scale_ + y_offset_`. A constant input has
     a gain of 0 and a constant target a scale of 0, so neither depends on `f`.
+
+    For `return_std`, a fit keeps up to 1,000 of its `n_rows_` rows, in `kept_x_`, `kept_y_`,
+    `kept_weight_` and `kept_group_`. Set those four to None to share a model without them.
     """
 
     def fit(
@@ -92,14 +115,60 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
         fresh = object.__new__(type(self))
         fresh.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")}
         fresh._check_settings()
-        fresh._fit(fresh._checked_rows(X, y, sample_weight, groups))
+        rows = fresh._checked_rows(X, y, sample_weight, groups)
+        fresh._fit(rows)
+        fresh._keep(rows)
         self.__dict__ = fresh.__dict__
         return self
 
-    def predict(self, X: ArrayLike) -> Floats:
-        """Predict one value per row, or one column per output."""
-        predictions = self._predict(self._checked_inputs(X))
-        return predictions.reshape(-1) if self.flat_output_ else predictions
+    @overload
+    def predict(self, X: ArrayLike, return_std: Literal[False] = False) -> Floats: ...
+
+    @overload
+    def predict(self, X: ArrayLike, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
+
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
+        """Predict one value per row, or one column per output.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, inputs)
+        return_std : bool, default False
+            Also return the standard deviation of a new measurement, noise included, in the shape
+            of the predictions. About 90 % of new measurements lie within 1.645 of these; if `fit`
+            had `groups`, of those in a new group. The first such call cross-validates the model,
+            in up to ten more fits with its present settings. Later calls reuse the result.
+
+        Examples
+        --------
+        >>> mean, deviation = LSSVMRegressor().fit(X, y).predict(new_X, return_std=True)
+        >>> lower, upper = mean - 1.645 * deviation, mean + 1.645 * deviation
+        """
+        x = self._checked_inputs(X)
+        predictions = self._predict(x)
+        shaped = predictions.reshape(-1) if self.flat_output_ else predictions
+        if not return_std:
+            return shaped
+        from pybiooptim.regressors.uncertainty import deviations  # which builds on this module
+
+        return shaped, deviations(self, x, predictions).reshape(shaped.shape)
+
+    def _keep(self, rows: Rows) -> None:
+        # Copies, since checked rows may still be the caller's own arrays.
+        kept = rows.sample(_MOST_KEPT_ROWS, np.random.default_rng(0))
+        self.kept_x_, self.kept_y_ = kept.x.copy(), kept.y.copy()
+        self.kept_weight_, self.kept_group_ = copy(kept.weight), kept.group
+        self.n_rows_ = len(rows)
+
+    def _kept_rows(self) -> tuple[Rows, float]:
+        """The training rows that the fit kept, and their share of all."""
+        if getattr(self, "kept_x_", None) is None:
+            raise ValueError(
+                "return_std=True needs the model's training rows, and this one holds none, as when "
+                "an earlier version of pybiooptim saved it. Fit it again."
+            )
+        rows = Rows(self.kept_x_, self.kept_y_, self.kept_weight_, self.kept_group_)
+        return rows, len(rows) / self.n_rows_
 
     def _check_settings(self) -> None:
         raise NotImplementedError

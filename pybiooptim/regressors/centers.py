@@ -11,7 +11,6 @@ from pybiooptim._types import Floats, Integers
 from pybiooptim.regressors.base import Rows
 
 _MOST_SAMPLED_ROWS = 4000
-_FOLDS = 5
 # Factors on the starting widths, and ridge penalties per row.
 _WIDENINGS = 2.0 ** np.arange(-1, 4)
 _PENALTIES = np.logspace(-12, -1, 12, dtype=np.float64)
@@ -29,8 +28,7 @@ class Basis:
 
 def sample(rows: Rows, count: int, rng: np.random.Generator) -> Rows:
     """Enough rows to place `count` centres and choose their settings."""
-    most = max(_MOST_SAMPLED_ROWS, 10 * count)
-    return rows if len(rows) <= most else rows.take(rng.choice(len(rows), most, replace=False))
+    return rows.sample(max(_MOST_SAMPLED_ROWS, 10 * count), rng)
 
 
 def k_means(rows: Rows, count: int, rng: np.random.Generator) -> tuple[Floats, float]:
@@ -101,11 +99,6 @@ def least_squares(rows: Rows, basis: Basis) -> Floats:
     moments = _moments(rows, basis.centers, basis.widths)
     weights = _ridge(moments, len(basis.centers), np.array([basis.penalty]))[0]
     return np.concatenate([basis.widths, weights.T.ravel()])
-
-
-def draw_folds(rows: Rows, rng: np.random.Generator) -> Integers:
-    group = rows.group if rows.group is not None and rows.group.any() else np.arange(len(rows))
-    return rng.permutation(group.max() + 1)[group] % _FOLDS
 
 
 def cross_validate(rows: Rows, folds: Integers, centers: Floats, widths: Floats) -> Iterator[Basis]:

@@ -1,5 +1,6 @@
 """The least-squares support vector machine."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 from pybiooptim._parameters import check_choice, check_integer, check_number, make_rng, refuse
 from pybiooptim._types import Floats, Seed
 from pybiooptim.regressors import lssvm_tuning, system
-from pybiooptim.regressors.base import Rows, ScaledRegressor, number_groups, standard_scaling
+from pybiooptim.regressors.base import (
+    Rows,
+    ScaledRegressor,
+    number_groups,
+    reciprocal,
+    standard_scaling,
+)
 from pybiooptim.regressors.covariance import KINDS, Covariance, Term
 from pybiooptim.regressors.lssvm_tuning import Settings, noise_of
 
@@ -150,6 +157,16 @@ class LSSVMRegressor(ScaledRegressor):
     def _predict(self, x: Floats) -> Floats:
         return self.expansion_.predict(x)
 
+    def _kept_rows(self) -> tuple[Rows, float]:
+        if getattr(self, "kept_x_", None) is not None or self.noise_ is None:
+            return super()._kept_rows()
+        # An exact solution holds every training row, though not their groups.
+        x = self.support_vectors_ * reciprocal(self.x_gain_) + self.x_offset_
+        y = self._predict(x) + self.dual_coef_ * self.noise_[:, None] * self.y_scale_
+        restored = copy(self)
+        restored._keep(Rows(x, y, 1 / (self.C_ * self.noise_), None))
+        return restored._kept_rows()
+
     def _scaling(self, values: Floats, rows: Rows) -> tuple[Floats, Floats]:
         if self.scale:
             return standard_scaling(values, rows.weight)
@@ -160,9 +177,7 @@ class LSSVMRegressor(ScaledRegressor):
         start = Settings(self._first_covariance(rows), self.C or 10.0 / mean_weight)
         if len(rows) < 3 or not (self.C is None or start.covariance.terms[0].common_spread):
             return start
-        if len(rows) > _MOST_TUNING_ROWS:
-            rows = rows.take(np.sort(rng.choice(len(rows), _MOST_TUNING_ROWS, replace=False)))
-        return _TUNERS[self.tuning](start, rows, self.C is None)
+        return _TUNERS[self.tuning](start, rows.sample(_MOST_TUNING_ROWS, rng), self.C is None)
 
     def _first_covariance(self, rows: Rows) -> Covariance:
         inputs = rows.x.shape[1]

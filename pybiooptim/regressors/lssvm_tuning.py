@@ -28,7 +28,7 @@ def noise_of(rows: Rows, C: float) -> Floats:
 
 def left_out_error(covariance: Covariance, C: float, rows: Rows) -> float:
     """The mean squared error with each group, or else each row, left out in turn."""
-    group = rows.group if rows.group is not None and rows.group.any() else None
+    group = rows.group if rows.grouped else None
     try:
         solution = solve(covariance, rows.x, rows.y, noise_of(rows, C), invert=True)
         residuals = solution.leave_out_residuals(group)

@@ -20,6 +20,7 @@ from pybiooptim.regressors.training import Stopping, Training
 # A search keeps each width between these multiples of the starting one.
 _WIDTH_RANGE = (0.2, 5.0)
 _COUNTS = (4, 8, 16, 32, 64, 128, 256)
+_FOLDS = 5
 
 
 class RBFRegressor(NetworkRegressor):
@@ -123,7 +124,7 @@ class RBFRegressor(NetworkRegressor):
             candidates, weights = [(centers, start.weights[: len(centers)])], start.weights
         tried: list[basis.Basis] = []
         if solves:
-            folds = basis.draw_folds(some, rng)
+            folds = some.folds(_FOLDS, rng)
             tried = [b for pair in candidates for b in basis.cross_validate(some, folds, *pair)]
             best = min(tried, key=lambda candidate: candidate.error)
             centers, weights = best.centers, basis.least_squares(rows, best)
