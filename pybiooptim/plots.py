@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from pybiooptim._types import Floats
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 _MOST_POINTS = 4000  # more than a figure can show; beyond it marks are drawn as one image
 _MOST_LABELS = 30
+_LEAST_CELLS = 20  # of a contour plot, to set its colours by
 
 
 def plot_convergence(
@@ -160,6 +162,73 @@ def plot_sensitivity(result: "Sensitivity", *, name: str = "value", ax: Axes | N
         labels.append(f"{curve.name} ({curve.values[0]:.4g} to {curve.values[-1]:.4g}{flags})")
     _legend(ax, handles, labels, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     return _label(ax, "% of the input's range", f"predicted {name}")
+
+
+def plot_contour(
+    x: ArrayLike,
+    y: ArrayLike,
+    predicted: ArrayLike,
+    *,
+    unsupported: ArrayLike | None = None,
+    runs: ArrayLike | None = None,
+    best: ArrayLike | None = None,
+    xlabel: str = "",
+    ylabel: str = "",
+    name: str = "value",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a response surface over two inputs. `find_optimum(...).plot()` does so for a model.
+
+    Parameters
+    ----------
+    x, y : arrays
+        The values along each axis, in rising order.
+    predicted : array of shape (len(y), len(x))
+    unsupported : array of bool, default None
+        Of that shape too. These places are hatched, and do not stretch the colour scale.
+    runs : array of shape (rows, 2), default None
+        Drawn as dots.
+    best : pair of numbers, default None
+        Drawn as a star.
+    xlabel, ylabel : str, default ""
+    name : str, default "value"
+        What is predicted.
+    ax : matplotlib.axes.Axes, default None
+
+    Examples
+    --------
+    >>> plot_contour([26, 32, 38], [5.5, 7.5], [[1, 4, 2], [2, 5, 3]], best=(32, 7.5))
+    """
+    x, y, z = (np.asarray(values, dtype=float) for values in (x, y, predicted))
+    hatched = np.zeros(z.shape, bool) if unsupported is None else np.asarray(unsupported, bool)
+    if not z.shape == hatched.shape == (y.size, x.size) or min(z.shape) < 2:
+        raise ValueError(
+            f"predicted and unsupported need a row for each of {y.size} y and a column for each of "
+            f"{x.size} x, and at least two of each, but have {z.shape} and {hatched.shape}."
+        )
+    known = np.isfinite(z)
+    if not known.any():
+        raise ValueError("predicted holds no number.")
+    shown = z[known & ~hatched] if (known & ~hatched).sum() > _LEAST_CELLS else z[known]
+    ax = _axes(ax)
+    levels = MaxNLocator(12).tick_values(shown.min(), shown.max())
+    bar = ax.figure.colorbar(ax.contourf(x, y, z, levels, extend="both"), ax=ax)
+    bar.set_label(f"predicted {name}", **_PLAIN)
+    limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
+    handles: dict[str, Any] = {}
+    if hatched.any():
+        veil = ax.contourf(x, y, hatched, [0.5, 1.5], colors="white", alpha=0.5, hatches=["//"])
+        handles["outside the data"] = veil.legend_elements()[0][0]
+    if runs is not None:
+        handles["runs"] = _dots(ax, *np.asarray(runs, dtype=float).T, color="black")
+    if best is not None:
+        star: dict[str, Any] = {"markersize": 14, "color": "red", "mec": "white", "clip_on": False}
+        (handles["best"],) = ax.plot(*np.asarray(best, dtype=float), "*", **star)
+    ax.set(**limits)
+    above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 3, "frameon": False}
+    if handles:
+        _legend(ax, list(handles.values()), list(handles), **above)
+    return _label(ax, xlabel, ylabel)
 
 
 def _axes(ax: Axes | None) -> Axes:

@@ -1,0 +1,66 @@
+"""The region in which a model's training rows support its predictions."""
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from pybiooptim._types import Floats
+from pybiooptim.decisions.response import Response
+from pybiooptim.regressors.base import range_scaling, reciprocal
+
+_USUAL = 0.95  # the quantile over the rows that counts as usual
+# As shares of an input's range: how closely a tie between inputs, such as a fixed sum, is kept,
+# and the gap to a row that is always near enough.
+_TIE_TOLERANCE = 0.002
+_LEAST_RADIUS = 0.1
+# An interval within this share of the predictions' range is always narrow enough.
+_LEAST_WIDTH = 0.1
+_MOST_ROWS = 2000
+_ROUNDING = 1e-9
+
+
+class Region:
+    """Conditions are inside if they pass five tests, each of which finds what the others miss.
+
+    - Every input is within its range.
+    - The leverage is no more than some row's. This finds inputs that moved together being parted.
+    - A row is as near as rows usually are to each other. This finds holes.
+    - The interval is as narrow as it usually is between neighbouring rows. This finds a model
+      that swings, and a small gap in an input that matters much.
+    - A sensor does not call them unfamiliar.
+    """
+
+    def __init__(self, response: Response) -> None:
+        rows = np.unique(response.rows, axis=0)  # a replicate is no neighbour
+        self.low, self.high = rows.min(axis=0), rows.max(axis=0)
+        ends = np.union1d(rows.argmin(axis=0), rows.argmax(axis=0))
+        self.rows = rows = rows[np.union1d(ends, range(0, len(rows), -(-len(rows) // _MOST_ROWS)))]
+        self._mean, self._gain = rows.mean(axis=0), reciprocal(range_scaling(rows, 0, 1)[1])
+        self._scaled = (rows - self._mean) * self._gain
+        variances, axes = np.linalg.eigh(self._scaled.T @ self._scaled / len(rows))
+        self._whitening = axes / np.sqrt(np.maximum(variances, _TIE_TOLERANCE**2))
+        self._farthest = max(self._mahalanobis(self._scaled).max(), 1.0)
+        gaps = cdist(self._scaled, self._scaled)
+        np.fill_diagonal(gaps, gaps.max() + 1)
+        self._radius = max(np.quantile(gaps.min(axis=1), _USUAL), _LEAST_RADIUS)
+        between = response.answer(np.vstack([rows, (rows + rows[gaps.argmin(axis=1)]) / 2]))
+        spread = between["prediction"].max() - between["prediction"].min()
+        usual_width = (between["upper"] - between["lower"]).quantile(_USUAL)
+        self._width = max(usual_width, _LEAST_WIDTH * spread) or np.inf
+
+    def excess(self, x: Floats, answers: pd.DataFrame) -> Floats:
+        """0 for each row of `x` that is inside, and more the farther it is outside."""
+        scaled = (x - self._mean) * self._gain
+        beyond = np.abs(x - x.clip(self.low, self.high)) * np.where(self._gain, self._gain, 1)
+        tests = [
+            beyond.sum(axis=1),
+            self._mahalanobis(scaled) / self._farthest - 1,
+            cdist(scaled, self._scaled).min(axis=1) / self._radius - 1,
+            (answers["upper"].to_numpy() - answers["lower"].to_numpy()) / self._width - 1,
+            answers["status"].to_numpy() == "unfamiliar",
+        ]
+        # fmax passes over the NaN of a model that has no intervals.
+        return np.fmax(np.array(tests) - _ROUNDING, 0).sum(axis=0)
+
+    def _mahalanobis(self, scaled: Floats) -> Floats:
+        return np.linalg.norm(scaled @ self._whitening, axis=1)

@@ -1,0 +1,76 @@
+"""A fitted regressor or sensor, seen as one thing: a response to its inputs."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from pybiooptim._columns import find_column
+from pybiooptim._parameters import refuse
+from pybiooptim._types import Floats
+
+_DEVIATIONS = ndtri(0.95)  # on each side of a 90 % interval
+
+
+@dataclass(frozen=True)
+class Response:
+    """`answer` turns rows of inputs into a table of `prediction`, `lower`, `upper` and `status`."""
+
+    inputs: list[Any]
+    rows: Floats
+    answer: Callable[[Floats], pd.DataFrame]
+    target: Any = "value"
+
+
+def read_response(model: Any, X: Any) -> Response:
+    if isinstance(model, type) or not hasattr(model, "fit") or not hasattr(model, "predict"):
+        refuse("model", model, "a fitted regressor or SoftSensor")
+    check_is_fitted(model)
+    if hasattr(model, "steady_answers"):
+        inputs = list(model.layout_.inputs)
+        rows = _read_rows(model.typical_rows_ if X is None else X, inputs)
+        return Response(inputs, rows, partial(_ask_sensor, model, inputs), model.layout_.target)
+    names = list(getattr(model, "feature_names_in_", ()))
+    rows = _read_rows(getattr(model, "kept_x_", None) if X is None else X, names)
+    inputs = names or [f"x{place}" for place in range(rows.shape[1])]
+    return Response(inputs, rows, partial(_ask_regressor, model, names, _has_deviations(model)))
+
+
+def _read_rows(X: Any, names: list[Any]) -> Floats:
+    if X is None:
+        raise ValueError("This model does not hold its training inputs. Pass them as X=.")
+    if names and isinstance(X, pd.DataFrame):
+        X = X[[find_column(X.columns, name) for name in names]]
+    rows = check_array(X, dtype=np.float64, input_name="X")
+    if names and rows.shape[1] != len(names):
+        raise ValueError(f"X has {rows.shape[1]} columns, but the model has {len(names)} inputs.")
+    return rows
+
+
+def _has_deviations(model: Any) -> bool:
+    if isinstance(model, Pipeline):
+        return _has_deviations(model[-1])
+    return "return_std" in inspect.signature(model.predict).parameters
+
+
+def _ask_sensor(sensor: Any, inputs: list[Any], x: Floats) -> pd.DataFrame:
+    return sensor.steady_answers(pd.DataFrame(x, columns=inputs))
+
+
+def _ask_regressor(model: Any, names: list[Any], has_deviations: bool, x: Floats) -> pd.DataFrame:
+    X = pd.DataFrame(x, columns=names) if names else x
+    mean, deviation = (
+        model.predict(X, return_std=True) if has_deviations else (model.predict(X), np.nan)
+    )
+    if np.size(mean) != len(x):
+        raise ValueError("The model has several outputs. Fit one to the output to be optimised.")
+    mean, margin = np.ravel(mean), _DEVIATIONS * np.ravel(deviation)
+    bounds = {"lower": mean - margin, "upper": mean + margin}
+    return pd.DataFrame({"prediction": mean, **bounds, "status": "ok"})
