@@ -9,6 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils.validation import check_array, check_consistent_length
 
 from pybiooptim._parameters import check_integer, check_memory, check_number, make_rng
+from pybiooptim._splits import forward_folds
 from pybiooptim._types import Integers, Seed
 from pybiooptim.analysis._rows import number_batches, standardize
 
@@ -89,8 +90,9 @@ class GrowingBatchSplit(BaseCrossValidator):
         """Yield the positions of the training and the test rows."""
         check_consistent_length(X, y, groups)
         batch = self._numbers(groups)
-        for tested in range(self.min_batches, batch.max() + 1):
-            yield np.flatnonzero(batch < tested), np.flatnonzero(batch == tested)
+        blocks = np.arange(self.min_batches, batch.max() + 1)[:, None]
+        for earlier, tested in forward_folds(batch, blocks):
+            yield np.flatnonzero(earlier), np.flatnonzero(tested)
 
     def _numbers(self, groups: Any) -> Integers:
         check_integer("min_batches", self.min_batches, 1)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from pybiooptim import datasets
 from pybiooptim.analysis.splitters import Split
-from pybiooptim.comparison.rows import Rows, usable_rows
-from pybiooptim.comparison.splits import Plan
+from pybiooptim.comparison.rows import ComparedRows, usable_rows
+from pybiooptim.comparison.splits import SplitPlan
 from pybiooptim.comparison.statistics import Reuse
 from pybiooptim.comparison.trials import Draw
 
@@ -83,7 +83,7 @@ _REAL = {
     },
 }
 
-Splitter = Callable[[Rows, int], Split]
+Splitter = Callable[[ComparedRows, int], Split]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ class Case:
     """A table for each seed: a fresh simulation, or the same real one."""
 
     name: str
-    tables: list[Rows]
+    tables: list[ComparedRows]
 
     def draws(self, split: Splitter) -> list[Draw]:
         return [Draw(seed, rows, split(rows, seed)) for seed, rows in enumerate(self.tables)]
@@ -99,9 +99,8 @@ class Case:
     def reuse(self, draws: list[Draw]) -> Reuse:
         if self.name == SIMULATED:
             return Reuse(np.arange(len(draws)), 0.0, len(draws))
-        rows = self.tables[0]
-        units = len(rows.y) if rows.batch is None else int(rows.batch.max()) + 1
-        return Plan({draw.seed: draw.split for draw in draws}, "", units).reuse
+        seeds, splits = [draw.seed for draw in draws], [draw.split for draw in draws]
+        return SplitPlan(seeds, splits, "", int(self.tables[0].units.max()) + 1).reuse
 
 
 def load_cases(paper: str, seeds: int, data_dir: Path | None) -> list[Case]:
@@ -115,7 +114,7 @@ def load_cases(paper: str, seeds: int, data_dir: Path | None) -> list[Case]:
 def random_rows(test_share: float) -> Splitter:
     """The split of papers A and E."""
 
-    def split(rows: Rows, seed: int) -> Split:
+    def split(rows: ComparedRows, seed: int) -> Split:
         order = np.random.default_rng(seed).permutation(len(rows.y))
         tested = round(test_share * len(order))
         return np.sort(order[tested:]), np.sort(order[:tested])
@@ -123,7 +122,7 @@ def random_rows(test_share: float) -> Splitter:
     return split
 
 
-def _read(data_dir: Path, source: _Table) -> Rows:
+def _read(data_dir: Path, source: _Table) -> ComparedRows:
     path = data_dir / "tables" / f"{source.file}.csv"
     if not path.is_file():
         raise ValueError(f"The folder of real data has no {path}.")

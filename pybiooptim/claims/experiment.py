@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
+from sklearn.utils.parallel import Parallel, delayed
 
 from pybiooptim._types import Floats
 from pybiooptim.claims import rules
@@ -14,7 +14,7 @@ from pybiooptim.claims.cases import Case
 from pybiooptim.claims.restarts import restarted
 from pybiooptim.claims.rules import Ratio
 from pybiooptim.comparison.result import measure_all
-from pybiooptim.comparison.trials import Draw, Trial, run_trial, run_trials
+from pybiooptim.comparison.trials import Draw, FitRecord, run_trial, run_trials
 from pybiooptim.regressors.bp import BPRegressor
 from pybiooptim.regressors.lssvm import LSSVMRegressor
 
@@ -65,7 +65,7 @@ class Experiment:
     options: Options
     findings: list[Finding] = field(default_factory=list)
     models: dict[str, Any] = field(default_factory=dict)
-    trials: dict[str, list[Trial]] = field(default_factory=dict)
+    trials: dict[str, list[FitRecord]] = field(default_factory=dict)
 
     def on(self, draws: list[Draw]) -> "Experiment":
         """An experiment on other draws that adds to the same findings."""
@@ -199,11 +199,11 @@ def _shrunk(model: Any) -> Any:
     return clone(model).set_params(**caps)
 
 
-def is_search_only(trial: Trial) -> bool:
+def is_search_only(trial: FitRecord) -> bool:
     return len(trial.curves["loss_curve"]) <= 1 < len(trial.curves["search_curve"])
 
 
-def training_curve(trial: Trial) -> tuple[Floats, Floats]:
+def training_curve(trial: FitRecord) -> tuple[Floats, Floats]:
     """Passes and errors by iteration: training steps, or generations if there is no training."""
     stage = "search" if is_search_only(trial) else "loss"
     return trial.curves[f"{stage}_passes"], trial.curves[f"{stage}_curve"]

@@ -4,15 +4,15 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from matplotlib.figure import Figure
+from sklearn.utils.parallel import Parallel, delayed
 
 from pybiooptim.analysis import ClusterSplit
 from pybiooptim.analysis.splitters import Split
 from pybiooptim.claims import figures
 from pybiooptim.claims.cases import Case
 from pybiooptim.claims.experiment import Experiment, Finding, Options
-from pybiooptim.comparison.rows import Rows
+from pybiooptim.comparison.rows import ComparedRows
 from pybiooptim.comparison.trials import Draw
 from pybiooptim.regressors.bp import BPRegressor
 from pybiooptim.regressors.hit_rate_search import HitRateSearch
@@ -55,7 +55,7 @@ def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
     return experiment.findings, figure
 
 
-def _by_clusters(rows: Rows, seed: int) -> Split:
+def _by_clusters(rows: ComparedRows, seed: int) -> Split:
     return next(ClusterSplit(test_size=_TEST_SHARE, random_state=seed).split(rows.x))
 
 

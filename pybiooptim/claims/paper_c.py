@@ -10,7 +10,7 @@ from pybiooptim.analysis.splitters import Split
 from pybiooptim.claims import figures
 from pybiooptim.claims.cases import Case
 from pybiooptim.claims.experiment import Experiment, Finding, Options
-from pybiooptim.comparison.rows import Rows
+from pybiooptim.comparison.rows import ComparedRows
 from pybiooptim.comparison.splits import plan_splits
 from pybiooptim.comparison.trials import Draw
 from pybiooptim.regressors.presets import preset
@@ -55,8 +55,10 @@ def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
     )
 
 
-def _by_batches(rows: Rows, seed: int) -> Split:
-    return plan_splits(rows, [seed], _FOLDS).splits[seed]
+def _by_batches(rows: ComparedRows, seed: int) -> Split:
+    """Five seeds in a row share a shuffle, and take a fold each."""
+    shuffle, fold = divmod(seed, _FOLDS)
+    return plan_splits(rows, [shuffle], _FOLDS).splits[fold]
 
 
 def _top_inputs(draw: Draw) -> Draw:

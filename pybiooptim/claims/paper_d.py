@@ -11,7 +11,7 @@ from pybiooptim.analysis.splitters import Split
 from pybiooptim.claims import figures, rules
 from pybiooptim.claims.cases import Case, Splitter
 from pybiooptim.claims.experiment import Experiment, Finding, Options
-from pybiooptim.comparison.rows import Rows
+from pybiooptim.comparison.rows import ComparedRows
 from pybiooptim.regressors.bp import BPRegressor
 from pybiooptim.regressors.lssvm import LSSVMRegressor
 from pybiooptim.regressors.presets import preset
@@ -57,7 +57,7 @@ def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
 def _batches(count: int, turn: int = 0) -> Splitter:
     """Train on `count` batches in the seed's order, and test on its last; 40 rows of each."""
 
-    def split(rows: Rows, seed: int) -> Split:
+    def split(rows: ComparedRows, seed: int) -> Split:
         rng = np.random.default_rng(seed)
         members = [np.flatnonzero(rows.batch == batch) for batch in range(_BATCHES)]
         samples = [np.sort(rng.choice(m, _ROWS_A_BATCH, replace=False)) for m in members]

@@ -56,12 +56,20 @@ def compare(
     inputs: options.Inputs,
     models: Annotated[
         list[str] | None,
-        Option("--models", "--model", metavar="A,B", help="Presets; by default all of them."),
+        Option(
+            "--models",
+            "--model",
+            metavar="A,B",
+            help="Presets, linear or quadratic. By default, all.",
+        ),
+    ] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="NAME", help="Test each model against this one alone.")
     ] = None,
     time: options.Time = None,
     batch: options.Batch = None,
     one_record: options.OneRecord = False,
-    seeds: Annotated[int, Option(metavar="N", min=1, help="Fits of each model.")] = 30,
+    seeds: Annotated[int, Option(metavar="N", min=1, help="Seeds; each takes a split.")] = 30,
     jobs: Annotated[int | None, Option(metavar="N", help="Processes; -1 for all cores.")] = None,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write every seed's scores as CSV.")
@@ -69,17 +77,19 @@ def compare(
     figure: options.Figure = None,
     as_json: options.Json = False,
 ) -> None:
-    """Rank the papers' methods on the same splits, over many seeds.
+    """Rank the papers' methods and response surfaces on the same splits, over many seeds.
 
     \b
     Example:
       pybiooptim compare runs.csv --target gi --inputs day,ph --batch run --models bp,ga-bp,cga-bp
     """
+    from pybiooptim.comparison import MODEL_NAMES
+
     output.check_figure(figure)
     output.check_outputs([out, figure], source.files(data))
     table, batch = source.read(data, time, batch, one_record)
     result = pbo.compare(
-        options.names(models) if models else list(pbo.PRESETS),
+        options.names(models) if models else MODEL_NAMES,
         table,
         target=target,
         inputs=options.names(inputs, table.columns),
@@ -87,6 +97,7 @@ def compare(
         batch=batch,
         seeds=seeds,
         n_jobs=jobs,
+        baseline=baseline,
         progress=sys.stderr.isatty(),
     )
     tell(table.attrs["notes"])

@@ -1,7 +1,8 @@
 """What a comparison found: its tables and its figure."""
 
+from collections.abc import Collection
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,14 @@ from matplotlib.figure import Figure
 from pybiooptim import measures, plots
 from pybiooptim._parameters import check_choice
 from pybiooptim._types import Floats
-from pybiooptim.comparison.rows import Rows
-from pybiooptim.comparison.splits import Plan
-from pybiooptim.comparison.statistics import corrected_mean, holm
-from pybiooptim.comparison.trials import Trial
+from pybiooptim.comparison.rows import ComparedRows
+from pybiooptim.comparison.splits import SplitPlan
+from pybiooptim.comparison.statistics import corrected_mean, holm, pseudo_values
+from pybiooptim.comparison.trials import FitRecord
 
 _ERRORS = ("rmse", "mae", "mape", "normalized_rmse")
 _MERITS = ("r2", "correlation", "hit_rate")  # more is better
+_COSTS = ("iterations", "passes", "seconds")
 _TEST_COLUMNS = ["better", "worse", "difference", "low", "high", "wins", "p_value"]
 
 
@@ -25,66 +27,89 @@ class Comparison:
 
     Attributes
     ----------
-    trials : by model, one record for each seed, with its test predictions and curves.
+    trials : by model, one record for each fit, with its test predictions and curves.
+    baseline : the model that the others are tested against, or None for every pair.
     """
 
-    def __init__(self, rows: Rows, plan: Plan, trials: dict[str, list[Trial]]) -> None:
-        self.rows, self.plan, self.trials = rows, plan, trials
+    def __init__(
+        self,
+        rows: ComparedRows,
+        plan: SplitPlan,
+        trials: dict[str, list[FitRecord]],
+        baseline: str | None = None,
+    ) -> None:
+        self.rows, self.plan, self.trials, self.baseline = rows, plan, trials, baseline
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """One row for each model and seed. `passes` over the data include any search."""
-        records = [
-            {
-                "model": label,
-                "seed": seed,
-                **measure_all(self.rows.y[test], trial.predictions),
-                **{key: getattr(trial, key) for key in ("iterations", "passes", "seconds")},
-                "failure": trial.failure,
-            }
-            for label, trials in self.trials.items()
-            for (seed, (_, test)), trial in zip(self.plan.splits.items(), trials, strict=True)
-        ]
+        """One row for each model and seed, on that seed's test rows alone.
+
+        The costs are those of one fit. `passes` over the data include any search.
+        """
+        records = []
+        for label, seed in product(self.trials, dict.fromkeys(self.plan.seeds)):
+            fits = np.flatnonzero(np.equal(self.plan.seeds, seed))
+            trials = [self.trials[label][fit] for fit in fits]
+            costs = {key: np.mean([getattr(trial, key) for trial in trials]) for key in _COSTS}
+            failure = max(trial.failure for trial in trials)
+            measured = measure_all(*self._tested(label, fits))
+            records.append({"model": label, "seed": seed, **measured, **costs, "failure": failure})
         return pd.DataFrame(records)
 
     @property
     def summary(self) -> pd.DataFrame:
-        """Mean measures and median costs by model, least RMSE first. One that failed comes last."""
+        """Measures and median costs by model, least RMSE first. One that failed comes last.
+
+        A measure is taken on the test rows of all a repeat's folds together, and then averaged
+        over the repeats. `rmse_sd` is the spread of the seeds' own RMSEs.
+        """
         by_model = self.scores.groupby("model", sort=False)
-        means = {name: self._means(name) for name in (*_ERRORS, *_MERITS)}
-        table = pd.DataFrame(means).rename_axis("model")
+        table = self._means()
         table.insert(1, "rmse_sd", by_model["rmse"].std().where(table["rmse"].notna()))
-        costs = by_model[["iterations", "passes", "seconds"]].median()
-        return table.join(costs).sort_values("rmse", kind="stable")
+        return table.join(by_model[list(_COSTS)].median()).sort_values("rmse", kind="stable")
 
     @property
     def tests(self) -> pd.DataFrame:
         """`paired_tests` of the RMSE."""
         return self.paired_tests()
 
-    def paired_tests(self, measure: str = "rmse") -> pd.DataFrame:
-        """Test every pair of models for a difference in `measure`.
+    def paired_tests(self, measure: str = "rmse", baseline: str | None = None) -> pd.DataFrame:
+        """Test pairs of models for a difference in one of the summary's measures.
 
         `difference` is better minus worse, with its own 95 % interval from `low` to `high`. `wins`
         counts the seeds on which the better one won. `p_value` allows for the overlap of the
         splits, and `p_adjusted` also for the number of pairs (Holm). Quote `p_adjusted`.
+
+        Parameters
+        ----------
+        measure : str, default "rmse"
+        baseline : str, default None
+            Test only the pairs with this model. None is `compare`'s baseline, or else every pair.
+
+        Examples
+        --------
+        >>> result.paired_tests("mae", baseline="quadratic")
         """
         check_choice("measure", measure, (*_ERRORS, *_MERITS))
+        baseline = self.baseline if baseline is None else baseline
+        check_choice("baseline", baseline, [*self.trials, None])
         sign = 1 if measure in _ERRORS else -1
-        ranking = (sign * self._means(measure)).sort_values(kind="stable").index
+        ranking = (sign * self._means()[measure]).sort_values(kind="stable").index
         records = []
         for better, worse in combinations(ranking, 2):
-            gaps = self.values(better, measure) - self.values(worse, measure)
-            found = corrected_mean(gaps, self.plan.reuse)
-            wins = int(np.sum(sign * gaps < 0))
-            records.append((better, worse, found.mean, found.low, found.high, wins, found.p_value))
+            if baseline in (None, better, worse):
+                gaps = self._shares[better][measure] - self._shares[worse][measure]
+                found = corrected_mean(gaps.to_numpy(), self.plan.reuse)
+                wins = sum(sign * self.values(better, measure) < sign * self.values(worse, measure))
+                estimate = found.mean, found.low, found.high
+                records.append((better, worse, *estimate, int(wins), found.p_value))
         table = pd.DataFrame(records, columns=_TEST_COLUMNS)
         return table.assign(p_adjusted=holm(table["p_value"].to_numpy(dtype=float)))
 
     def values(self, model: str, measure: str = "rmse") -> Floats:
         """One column of `scores` for one model, in the order of the seeds."""
         check_choice("model", model, self.trials)
-        check_choice("measure", measure, (*_ERRORS, *_MERITS, "iterations", "passes", "seconds"))
+        check_choice("measure", measure, (*_ERRORS, *_MERITS, *_COSTS))
         return self.scores.loc[self.scores["model"] == model, measure].to_numpy(dtype=float)
 
     @property
@@ -101,7 +126,9 @@ class Comparison:
                 }
             )
             for label, trials in self.trials.items()
-            for (seed, (_, test)), trial in zip(self.plan.splits.items(), trials, strict=True)
+            for seed, (_, test), trial in zip(
+                self.plan.seeds, self.plan.splits, trials, strict=True
+            )
         ]
         return pd.concat(parts, ignore_index=True)
 
@@ -113,7 +140,7 @@ class Comparison:
             notes.append(f"{self.rows.left_out} rows with an empty cell were left out.")
         for label, trials in self.trials.items():
             if causes := [trial.failure for trial in trials if trial.failure]:
-                notes.append(f"{label} failed on {len(causes)} of {len(trials)} seeds: {causes[0]}")
+                notes.append(f"{label} failed on {len(causes)} of {len(trials)} fits: {causes[0]}")
         if len(self.trials) > 1 and not self.plan.reuse.labels.any():
             notes.append("One split cannot show that a difference holds on other rows.")
         return notes
@@ -142,21 +169,46 @@ class Comparison:
     def __repr__(self) -> str:
         columns = ["rmse", "rmse_sd", "mae", "r2", "iterations", "passes", "seconds"]
         title = (
-            f"{self.rows.target}: {len(self.rows.y)} rows, {len(self.plan.splits)} seeds, "
+            f"{self.rows.target}: {len(self.rows.y)} rows, {len(set(self.plan.seeds))} seeds, "
             f"tested on {self.plan.description}"
         )
         parts = [title, _text(self.summary[columns].dropna(axis=1, how="all").reset_index())]
         if len(self.trials) > 1:
-            heading = "Differences in RMSE, with 95 % intervals (corrected t-test, Holm):"
+            against = "" if self.baseline is None else f" from {self.baseline}"
+            heading = f"Differences in RMSE{against}, with 95 % intervals (corrected t-test, Holm):"
             parts.append(f"{heading}\n{_text(self.tests.drop(columns='p_value'))}")
         return "\n\n".join(filter(None, [*parts, "\n".join(self.notes)]))
 
-    def _means(self, measure: str) -> pd.Series:
-        means = {
-            label: corrected_mean(self.values(label, measure), self.plan.reuse)
+    def _means(self) -> pd.DataFrame:
+        means = {label: shares.mean(skipna=False) for label, shares in self._shares.items()}
+        return pd.DataFrame(means).T.rename_axis("model")
+
+    @cached_property
+    def _shares(self) -> dict[str, pd.DataFrame]:
+        """By model, a row for each fit: its share in its repeat's pooled measures."""
+        return {
+            label: pd.concat([self._shares_in(label, fits) for fits in self.plan.repeats])
             for label in self.trials
         }
-        return pd.Series({label: estimate.mean for label, estimate in means.items()})
+
+    def _shares_in(self, label: str, fits: range) -> pd.DataFrame:
+        measured, predicted = self._tested(label, fits)
+        owner = np.repeat(fits, [len(self.plan.splits[fit][1]) for fit in fits])
+        whole = measure_all(measured, predicted)
+        if len(fits) == 1:
+            return pd.DataFrame([whole])
+        rests = [measure_all(measured[owner != fit], predicted[owner != fit]) for fit in fits]
+        # A measure can be undefined without one fold, as R² is if the other targets are all equal.
+        without_each = pd.DataFrame(rests).fillna(whole).to_numpy()
+        shares = pseudo_values(np.array(list(whole.values())), without_each)
+        return pd.DataFrame(shares, columns=list(whole))
+
+    def _tested(self, label: str, fits: Collection[int]) -> tuple[Floats, Floats]:
+        """The measured and the predicted values of some fits' test rows."""
+        return (
+            self.rows.y[np.concatenate([self.plan.splits[fit][1] for fit in fits])],
+            np.concatenate([self.trials[label][fit].predictions for fit in fits]),
+        )
 
 
 def measure_all(measured: Floats, predicted: Floats) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""From the user's table to the complete rows that a comparison runs on."""
+"""From the user's table to the rows that a comparison runs on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,14 +9,15 @@ import pandas as pd
 
 from pybiooptim._columns import find_column
 from pybiooptim._parameters import refuse
-from pybiooptim._types import Floats, Integers
+from pybiooptim._series import parse_numbers, parse_times
+from pybiooptim._types import Booleans, Floats, Integers
 
 _LEAST_ROWS = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
-    """Complete rows, in the table's order and with its index."""
+class ComparedRows:
+    """The rows, in the table's order and with its index."""
 
     x: pd.DataFrame
     y: Floats
@@ -26,9 +27,19 @@ class Rows:
     batch: Integers | None  # numbered in order of appearance
     left_out: int
 
+    @property
+    def units(self) -> Integers:
+        """What is held out whole: each row's batch, or else the row itself."""
+        return np.arange(len(self.y)) if self.batch is None else self.batch
 
-def usable_rows(table: Any, target: Any, inputs: Sequence[Any], time: Any, batch: Any) -> Rows:
-    """Find the named columns, check them, and keep the rows on which all are filled."""
+
+def usable_rows(
+    table: Any, target: Any, inputs: Sequence[Any], time: Any, batch: Any, keep_gaps: bool = False
+) -> ComparedRows:
+    """Find the named columns, check them, and keep the rows on which all are filled.
+
+    With `keep_gaps`, an empty input does not cost a row.
+    """
     if not isinstance(table, pd.DataFrame):
         raise ValueError(f"table must be a pandas DataFrame, not {type(table).__name__}.")
     if isinstance(inputs, str) or not np.iterable(inputs) or not len(inputs := list(inputs)):
@@ -37,50 +48,53 @@ def usable_rows(table: Any, target: Any, inputs: Sequence[Any], time: Any, batch
     inputs = list(dict.fromkeys(find_column(table.columns, name) for name in inputs))
     if target in inputs:
         raise ValueError(f"The target {target!r} is among the inputs, which gives the answer away.")
-    times = None if time is None else _times(table[find_column(table.columns, time)])
+    kind, times = "", None
+    if time is not None:
+        kind, times = parse_times(table[find_column(table.columns, time)])
     batches = None if batch is None else table[find_column(table.columns, batch)]
-    numbers = {str(name): _numbers(table[name]) for name in [*inputs, target]}
+    x = pd.DataFrame({str(name): _input(table[name]) for name in inputs}, index=table.index)
+    y = _finite(parse_numbers(table[target]), target)
     keys = {key.name: key for key in (times, batches) if key is not None}
-    empty = {name: np.asarray(pd.isna(column)) for name, column in {**numbers, **keys}.items()}
-    keep = ~np.any(list(empty.values()), axis=0)
-    if keep.sum() < _LEAST_ROWS:
-        worst = max(empty, key=lambda name: empty[name].sum())
-        hint = f" {worst!r} is empty on {empty[worst].sum()}." if empty[worst].any() else ""
-        raise ValueError(
-            f"Only {keep.sum()} of {len(table)} rows are complete, and a comparison needs at "
-            f"least {_LEAST_ROWS}.{hint}"
-        )
-    y = numbers.pop(str(target))[keep]
-    return Rows(
-        x=pd.DataFrame(numbers, index=table.index)[keep],
-        y=y,
+    keep = _filled({**({} if keep_gaps else dict(x.items())), str(target): y, **keys})
+    return ComparedRows(
+        x=x[keep],
+        y=y[keep],
         target=str(target),
         time=None if times is None else pd.factorize(times[keep], sort=True)[0],
-        dated=times is not None and pd.api.types.is_datetime64_any_dtype(times),
+        dated=kind in ("date", "zoned"),
         batch=None if batches is None else pd.factorize(batches[keep])[0],
         left_out=int((~keep).sum()),
     )
 
 
-def _numbers(column: pd.Series) -> Floats:
-    if column.dtype.kind in "mMc":
-        raise ValueError(f"Column {column.name!r} must hold real numbers, not {column.dtype}.")
+def _input(column: pd.Series) -> Any:
+    """Numbers as floats. Text and categories stay as they are, for a pipeline to encode."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array
     try:
-        values = pd.to_numeric(column).to_numpy(dtype=float, na_value=np.nan)
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"Column {column.name!r} must hold numbers: {error}.") from error
+        numbers = parse_numbers(column)
+    except ValueError:
+        if column.dtype.kind not in "OU":
+            raise
+        return column.array
+    return _finite(numbers, column.name)
+
+
+def _finite(values: Floats, name: Any) -> Floats:
     if np.isinf(values).any():
-        raise ValueError(f"Column {column.name!r} contains infinity.")
+        raise ValueError(f"The column {name!r} contains infinity.")
     return values
 
 
-def _times(column: pd.Series) -> pd.Series:
-    if column.dtype.kind in "iufmM":
-        return column
-    try:
-        return pd.to_datetime(column, format="ISO8601", utc=True)
-    except (ValueError, TypeError) as error:
+def _filled(columns: dict[Any, Any]) -> Booleans:
+    """The rows with a value in every column."""
+    empty = {name: np.asarray(pd.isna(column)) for name, column in columns.items()}
+    keep = ~np.any(list(empty.values()), axis=0)
+    if keep.sum() < _LEAST_ROWS:
+        worst = max(empty, key=lambda name: empty[name].sum())
+        hint = f" {worst!r} is empty on {empty[worst].sum()}." if empty[worst].any() else ""
         raise ValueError(
-            f"The time column {column.name!r} must hold numbers, dates, or text such as "
-            "2025-01-31 08:00. pybiooptim.read_table reads other forms."
-        ) from error
+            f"Only {keep.sum()} of {len(keep)} rows are complete, and a comparison needs at "
+            f"least {_LEAST_ROWS}.{hint}"
+        )
+    return keep

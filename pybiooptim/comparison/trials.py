@@ -1,40 +1,35 @@
 """Fitting each model on each seed's split."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from inspect import signature
 from time import perf_counter
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from rich.console import Console
 from rich.progress import track
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
-from pybiooptim._parameters import refuse
 from pybiooptim._types import Floats, Integers
 from pybiooptim.analysis.splitters import Split
-from pybiooptim.comparison.rows import Rows
-from pybiooptim.regressors.presets import preset
+from pybiooptim.comparison.rows import ComparedRows
 
 
 @dataclass(frozen=True, eq=False)
 class Draw:
-    """What one seed gives every model."""
+    """A seed and a split, which every model gets."""
 
     seed: int
-    rows: Rows
+    rows: ComparedRows
     split: Split
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """One model on one seed. The curves are empty for a model that does not publish them."""
+class FitRecord:
+    """One model on one draw. The curves are empty for a model that does not publish them."""
 
     predictions: Floats  # of the test rows; NaN after a failure
     seconds: float
@@ -45,48 +40,24 @@ class Trial:
 
     @property
     def progress(self) -> tuple[Floats, Floats]:
-        """Passes over the data and the training error, through the search and then the training."""
+        """Passes over the data and the training error, through the search and then the training.
+
+        An ensemble's curve is its best member's. The others count as trained beside it, so that
+        the curve ends at the passes of the whole fit.
+        """
         passes, errors = (
             np.concatenate([self.curves[f"{stage}_{kind}"] for stage in ("search", "loss")])
             for kind in ("passes", "curve")
         )
+        if len(passes) and self.passes > passes[-1]:
+            passes = passes * self.passes / passes[-1]
         return passes, errors
-
-
-def named_models(models: Any) -> dict[str, Any]:
-    """Estimators by label, from presets' names and estimators."""
-    if isinstance(models, str) or hasattr(models, "fit"):
-        models = [models]
-    if not isinstance(models, Iterable):
-        refuse("models", models, "a list or dict of presets' names and regressors")
-    if isinstance(models, Mapping):
-        pairs = [(str(label), model) for label, model in models.items()]
-    else:
-        pairs = [(m if isinstance(m, str) else type(m).__name__, m) for m in models]
-    if not pairs:
-        raise ValueError("models is empty: name at least one preset or regressor.")
-    totals, seen, named = Counter(label for label, _ in pairs), Counter[str](), {}
-    for label, model in pairs:
-        seen[label] += 1
-        named[f"{label} #{seen[label]}" if totals[label] > 1 else label] = _estimator(model)
-    return named
-
-
-def _estimator(model: Any) -> Any:
-    if isinstance(model, str):
-        return preset(model)
-    methods = ("fit", "predict", "get_params")
-    is_estimator = not isinstance(model, type) and all(hasattr(model, m) for m in methods)
-    # A SoftSensor has those methods too, but its fit takes a table alone.
-    if not is_estimator or list(signature(model.fit).parameters) == ["table"]:
-        refuse("model", model, "a preset's name or an instance of a scikit-learn regressor")
-    return model
 
 
 def run_trials(
     models: dict[str, Any], draws: list[Draw], n_jobs: int | None, progress: bool = False
-) -> dict[str, list[Trial]]:
-    """Each model's trials, in the order of the seeds."""
+) -> dict[str, list[FitRecord]]:
+    """Each model's trials, in the order of the draws."""
     # Models take turns, so that a slow spell of the machine falls on all of them alike.
     tasks = (delayed(run_trial)(model, draw) for draw in draws for model in models.values())
     results = Parallel(n_jobs, return_as="generator")(tasks)
@@ -101,7 +72,7 @@ def run_trials(
     return trials
 
 
-def run_trial(model: Any, draw: Draw) -> Trial:
+def run_trial(model: Any, draw: Draw) -> FitRecord:
     """Fit a seeded copy of the model. One that fails is recorded, since dropping it flatters it."""
     rows, (train, test) = draw.rows, draw.split
     model = seeded(model, draw.seed)
@@ -121,7 +92,7 @@ def run_trial(model: Any, draw: Draw) -> Trial:
         model = model[-1]
     curves = _training_curves(None if failure else model)
     iterations, passes = (_count(getattr(model, name, None)) for name in ("n_iter_", "n_passes_"))
-    return Trial(predictions, seconds, failure, curves, iterations, passes)
+    return FitRecord(predictions, seconds, failure, curves, iterations, passes)
 
 
 def _training_curves(model: Any) -> dict[str, Floats]:
@@ -165,3 +136,9 @@ def _group_options(model: Any, groups: Integers) -> dict[str, Integers]:
 
 def _count(value: Any) -> float:
     return float(value) if isinstance(value, int | float | np.number) else np.nan
+
+
+def can_fit(model: Any, rows: ComparedRows) -> bool:
+    """Whether the model takes these rows. Only a trial can tell: a pipeline's tags do not."""
+    everyone = np.arange(len(rows.y))
+    return not run_trial(model, Draw(0, rows, (everyone, everyone))).failure

@@ -18,7 +18,7 @@ from pybiooptim.regressors.base import (
     standard_scaling,
 )
 from pybiooptim.regressors.covariance import KINDS, Covariance, Term
-from pybiooptim.regressors.lssvm_tuning import Settings, noise_of
+from pybiooptim.regressors.lssvm_tuning import KernelSettings, noise_of
 
 _MOST_EXACT_ROWS = 12_000
 _MOST_TUNING_ROWS = 1_500
@@ -172,9 +172,9 @@ class LSSVMRegressor(ScaledRegressor):
             return standard_scaling(values, rows.weight)
         return np.zeros(values.shape[1]), np.ones(values.shape[1])
 
-    def _tuned(self, rows: Rows, rng: np.random.Generator) -> Settings:
+    def _tuned(self, rows: Rows, rng: np.random.Generator) -> KernelSettings:
         mean_weight = 1.0 if rows.weight is None else rows.weight.mean()
-        start = Settings(self._first_covariance(rows), self.C or 10.0 / mean_weight)
+        start = KernelSettings(self._first_covariance(rows), self.C or 10.0 / mean_weight)
         if len(rows) < 3 or not (self.C is None or start.covariance.terms[0].common_spread):
             return start
         return _TUNERS[self.tuning](start, rows.sample(_MOST_TUNING_ROWS, rng), self.C is None)
@@ -206,7 +206,7 @@ class LSSVMRegressor(ScaledRegressor):
             return Covariance((term,))
         return Covariance((term, Term("linear", columns, lengths, 0.3, amplitude_spread=3.0)))
 
-    def _record_trials(self, settings: Settings) -> None:
+    def _record_trials(self, settings: KernelSettings) -> None:
         curve = np.minimum.accumulate(np.array(settings.curve, dtype=np.float64))
         # Coordinate tuning's losses are squared errors, reported in the target's units.
         unit = self._squared_unit() if settings.sweeps else 1.0

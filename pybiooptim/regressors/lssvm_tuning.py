@@ -13,7 +13,7 @@ from pybiooptim.regressors.system import solve
 
 
 @dataclass
-class Settings:
+class KernelSettings:
     """A kernel and C, with the trials that led to them."""
 
     covariance: Covariance
@@ -37,16 +37,16 @@ def left_out_error(covariance: Covariance, C: float, rows: Rows) -> float:
     return float(np.average((residuals**2).mean(axis=1), weights=rows.weight))
 
 
-def by_evidence(start: Settings, rows: Rows, tune_C: bool) -> Settings:
+def by_evidence(start: KernelSettings, rows: Rows, tune_C: bool) -> KernelSettings:
     """Marginal likelihood; then, if there are groups, the best of its neighbours on new groups.
 
     The likelihood takes rows for independent. Rows of one batch are not, and so it can favour
     lengths that tell the batches apart and a C that fits their quirks.
     """
 
-    def tuned(covariance: Covariance) -> Settings:
+    def tuned(covariance: Covariance) -> KernelSettings:
         found = evidence.tune(covariance, rows.x, rows.y, noise_of(rows, start.C), 4.0 * tune_C)
-        return Settings(found.covariance, start.C / found.noise_factor, list(found.curve))
+        return KernelSettings(found.covariance, start.C / found.noise_factor, list(found.curve))
 
     best = tuned(start.covariance)
     if rows.group is None or rows.group.max() < 2:
@@ -70,7 +70,7 @@ def _first_minimum(error: Callable[[float], float], values: Floats) -> tuple[flo
     return min(sweep, key=lambda pair: pair[1])[0], np.array(sweep)
 
 
-def by_coordinates(start: Settings, rows: Rows, tune_C: bool) -> Settings:
+def by_coordinates(start: KernelSettings, rows: Rows, tune_C: bool) -> KernelSettings:
     """Qin, Liu and Liu: raise C to the first minimum of the left-out error, then sigma2."""
     term, *others = start.covariance.terms
     found = replace(start, sweeps={})

@@ -17,11 +17,13 @@ _ONE_NETWORK = {**_MATLAB, "n_restarts": 1, "validation_fraction": 0.0, "init": 
 _COMPOST = {
     **_ONE_NETWORK,
     "hidden_layer_sizes": (14,),
-    "solver": "gd",
+    "solver": "lm",
+    "validation_fraction": 0.15,
     "feature_range": (0.0, 1.0),
 }
 _FERMENTER = {**_ONE_NETWORK, "hidden_layer_sizes": (10,), "solver": "adaptive"}
-_COAGULANT = {**_MATLAB, "n_centers": 9, "solver": "gd"}
+# The paper's nine centres were chosen from its own data, and so are these.
+_COAGULANT = {**_MATLAB, "n_centers": None, "solver": "lstsq"}
 
 _RECIPES: dict[str, tuple[type[ScaledRegressor], dict[str, Any]]] = {
     "bp": (BPRegressor, _COMPOST),
@@ -31,8 +33,8 @@ _RECIPES: dict[str, tuple[type[ScaledRegressor], dict[str, Any]]] = {
     "cs-bp": (BPRegressor, _FERMENTER),
     "ls-svm": (LSSVMRegressor, {"kernel": "rbf", "tuning": "coordinate"}),
     "rbf": (RBFRegressor, _COAGULANT),
-    "ga-rbf": (RBFRegressor, {**_COAGULANT, "max_iter": 0}),
-    "pso-rbf": (RBFRegressor, {**_COAGULANT, "max_iter": 0}),
+    "ga-rbf": (RBFRegressor, _COAGULANT),
+    "pso-rbf": (RBFRegressor, _COAGULANT),
 }
 _SEARCHED = ("ga-bp", "cga-bp", "cs-bp", "ga-rbf", "pso-rbf")
 PRESETS = tuple(_RECIPES)

@@ -1,5 +1,7 @@
 """Gaussian radial-basis-function networks."""
 
+from operator import attrgetter
+
 import numpy as np
 
 from pybiooptim._parameters import check_choice, check_integer, check_memory, check_number, make_rng
@@ -17,8 +19,9 @@ from pybiooptim.regressors.network_regressor import (
 from pybiooptim.regressors.solvers import Descent
 from pybiooptim.regressors.training import Stopping, Training
 
-# A search keeps each width between these multiples of the starting one.
-_WIDTH_RANGE = (0.2, 5.0)
+# A search keeps each width within this factor of the starting one. Before a solve it needs less
+# room, since cross-validation then widens them all.
+_WIDTH_FACTOR, _WIDTH_FACTOR_BEFORE_SOLVING = 5.0, 2.0
 _COUNTS = (4, 8, 16, 32, 64, 128, 256)
 _FOLDS = 5
 
@@ -31,14 +34,14 @@ class RBFRegressor(NetworkRegressor):
     Parameters
     ----------
     n_centers : int or None
-        None chooses it: by cross-validation for plain least squares, and otherwise at the elbow
-        of the clustering loss. There are never more centres than distinct rows.
+        None chooses it: by cross-validation if the weights are solved for, and otherwise at the
+        elbow of the clustering loss. There are never more centres than distinct rows.
     solver : "lstsq", "adaptive" or "gd"
         "lstsq" solves for the output weights, with a ridge penalty and a common factor on the
         widths chosen by cross-validation. The others train widths and weights by gradient descent.
     search : optimiser, its name, or None
         Searches widths and output weights before the solver, in 3,000 evaluations unless it has
-        `n_generations`.
+        `n_generations`. "lstsq" keeps the proportions of its widths.
     weight_range : float
         A search and a random start keep the output weights within plus or minus this.
     penalty : float
@@ -112,52 +115,58 @@ class RBFRegressor(NetworkRegressor):
         most = min(self.n_centers or 1, len(rows))
         check_memory(f"An RBF network of {most:,} centres", 10 * most**2, "Lower n_centers.")
         some = basis.sample(rows, most, rng)
-        solves = self.solver == "lstsq" and self.max_iter > 0
-        if solves and self.search is None:
-            start, options = Start(), self._center_options(some, rng)
-            candidates = [(centers, basis.first_widths(centers)) for centers in options]
-        else:
-            centers = (
-                basis.k_means(some, most, rng)[0] if self.n_centers else basis.at_elbow(some, rng)
-            )
-            start = self._start(Network.radial(centers, rows.y.shape[1]), rows, rng)
-            candidates, weights = [(centers, start.weights[: len(centers)])], start.weights
-        tried: list[basis.Basis] = []
-        if solves:
-            folds = some.folds(_FOLDS, rng)
-            tried = [b for pair in candidates for b in basis.cross_validate(some, folds, *pair)]
-            best = min(tried, key=lambda candidate: candidate.error)
-            centers, weights = best.centers, basis.least_squares(rows, best)
-        self._descend(Network.radial(centers, rows.y.shape[1]), weights, rows, start, solves)
+        if self.solver == "lstsq" and self.max_iter > 0:
+            self._solve(rows, some, rng)
+            return
+        centers = basis.k_means(some, most, rng)[0] if self.n_centers else basis.at_elbow(some, rng)
+        network = Network.radial(centers, rows.y.shape[1])
+        start = self._start(network, rows, _WIDTH_FACTOR, rng)
+        self._descend(network, start.weights, rows, start, self.max_iter)
+
+    def _solve(self, rows: Rows, some: Rows, rng: np.random.Generator) -> None:
+        """Choose the centres, search for their widths if asked to, and solve for the weights."""
+        options, folds = self._center_options(some, rng), some.folds(_FOLDS, rng)
+        tried = [
+            candidate
+            for centers in options
+            for candidate in basis.cross_validate(some, folds, centers, basis.first_widths(centers))
+        ]
+        best, start = min(tried, key=attrgetter("error")), Start()
+        network = Network.radial(best.centers, rows.y.shape[1])
+        if self.search is not None:
+            start = self._start(network, rows, _WIDTH_FACTOR_BEFORE_SOLVING, rng)
+            widths = start.weights[: len(best.centers)]
+            searched = list(basis.cross_validate(some, folds, best.centers, widths))
+            best, tried = min(searched, key=attrgetter("error")), tried + searched
+        self._descend(network, basis.least_squares(rows, best), rows, start, 0)
         self.loss_passes_ += len(tried)
         self.n_passes_ += len(tried)
+        self.n_iter_, self.stop_reason_ = 1, "solved"
 
     def _center_options(self, rows: Rows, rng: np.random.Generator) -> list[Floats]:
         usual = [count for count in _COUNTS if count <= len(rows) / 2] or [len(rows)]
         counts = [self.n_centers] if self.n_centers else usual
         return [basis.k_means(rows, count, rng)[0] for count in counts]
 
-    def _start(self, network: Network, rows: Rows, rng: np.random.Generator) -> Start:
+    def _start(self, network: Network, rows: Rows, room: float, rng: np.random.Generator) -> Start:
         widths = basis.first_widths(network.centers)
         count, rest = len(widths), network.n_weights - len(widths)
         if self.search is None:
             return Start(np.append(widths, rng.uniform(-1, 1, rest) * self.weight_range))
         bounds = np.vstack(
-            [np.outer(widths, _WIDTH_RANGE), np.tile([-1, 1], (rest, 1)) * self.weight_range]
+            [np.outer(widths, [1 / room, room]), np.tile([-1, 1], (rest, 1)) * self.weight_range]
         )
         factors = np.append(np.zeros(count), np.full(rest, self.penalty / rest))
         optimizer = resolve(self.search, "search")
         return search_start(optimizer, network, rows, bounds, rng, lambda w: w**2 @ factors)
 
     def _descend(
-        self, network: Network, weights: Floats, rows: Rows, start: Start, solved: bool
+        self, network: Network, weights: Floats, rows: Rows, start: Start, steps: int
     ) -> None:
         solver = Descent(network, rows, 1, self.learning_rate, self.solver == "adaptive")
-        stopping = Stopping(0 if solved else self.max_iter, self._scaled_goal(self.goal))
+        stopping = Stopping(steps, self._scaled_goal(self.goal))
         training = Training(network, weights[None], solver, rows, None, stopping)
         self._refuse_divergence(training.scores[0], self.learning_rate)
         self.network_, self.weights_ = network, training.best
         self._record_curves(training, 0, start)
         self.n_passes_ = int(training.passes[0]) + start.cost
-        if solved:
-            self.n_iter_, self.stop_reason_ = 1, "solved"

@@ -110,11 +110,14 @@ class Marquardt:
 class Bayes(Marquardt):
     """Levenberg-Marquardt with weight decay re-estimated at each step (Foresee and Hagan, 1997)."""
 
-    stride, first_damping, first_decay = 1, 5e-3, 1e-2
+    stride, first_damping, first_decay = 1, 5e-3, 0.03
+    # Until the network has found the signal, a re-estimate takes it all for noise, and the decay
+    # then flattens the network for good.
+    plain_steps = 10
 
     def __init__(self, network: Network, rows: Rows, count: int) -> None:
         super().__init__(network, rows, count)
-        self.quiet_steps = np.zeros(count, dtype=np.int64)
+        self.steps, self.quiet_steps = np.zeros((2, count), dtype=np.int64)
 
     def advance(
         self, active: Integers, weights: Floats, errors: Floats, steps: Integers, goal: float
@@ -124,9 +127,11 @@ class Bayes(Marquardt):
         effective = np.maximum(self.effective[active], 1e-3)
         size = np.maximum((taken.path[:, 0] ** 2).sum(axis=1), 1e-30)
         decay = effective / size * reached / np.maximum(self.rows.y.size - effective, 1.0)
-        self.decay[active] = np.where(np.isnan(decay), before, np.clip(decay, 1e-9, 1e9))
+        self.steps[active] += 1
+        waits = self.steps[active] < self.plain_steps
+        self.decay[active] = np.where(waits | np.isnan(decay), before, np.clip(decay, 1e-9, 1e9))
         # The objective moves with the decay, so steps are accepted long after they stop mattering.
-        quiet = np.abs(reached - errors) < 1e-4 * errors
+        quiet = ~waits & (np.abs(reached - errors) < 1e-4 * errors)
         self.quiet_steps[active] = (self.quiet_steps[active] + 1) * quiet
         taken.status[(self.quiet_steps[active] >= 6) & (taken.status == RUNNING)] = CONVERGED
         return taken

@@ -5,13 +5,24 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.metrics import mean_absolute_percentage_error, r2_score, root_mean_squared_error
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    LeaveOneOut,
+    RepeatedKFold,
+    cross_val_predict,
+    cross_val_score,
+)
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import pybiooptim as pbo
 
@@ -62,7 +73,7 @@ def test_every_row_is_tested_equally_often():
 
 
 def sides(table, **options):
-    splits = run(DummyRegressor(), table, **options).plan.splits.values()
+    splits = run(DummyRegressor(), table, **options).plan.splits
     return [(table.iloc[train], table.iloc[test]) for train, test in splits]
 
 
@@ -116,7 +127,7 @@ class Fragile(LinearRegression):
 def test_a_failed_fit_is_not_dropped():
     result = run([Fragile(), DummyRegressor()])
     assert list(result.summary.index) == ["DummyRegressor", "Fragile"]
-    assert "Fragile failed on 1 of 5 seeds: Training diverged." in str(result)
+    assert "Fragile failed on 1 of 5 fits: Training diverged." in str(result)
     assert result.tests["p_adjusted"].isna().all()
     result.plot().savefig(io.BytesIO())
 
@@ -129,7 +140,10 @@ def test_incomplete_rows_are_counted_and_names_are_forgiving():
 
 
 def test_curves_and_counts_include_the_search():
-    result = run(["bp", "ga-bp", Ridge()], seeds=2)
+    fixed = {"solver": "gd", "validation_fraction": 0}
+    result = run(
+        {name: pbo.preset(name, **fixed) for name in ("bp", "ga-bp")} | {"r": Ridge()}, seeds=2
+    )
     evaluations = 40 * (1 + 30)
     assert (
         list(result.values("ga-bp", "passes") - result.values("bp", "passes")) == [evaluations] * 2
@@ -140,8 +154,99 @@ def test_curves_and_counts_include_the_search():
 
 
 def test_a_tuning_loss_is_not_shown_as_training_error():
-    (trial,) = run(pbo.LSSVMRegressor(), seeds=1).trials["LSSVMRegressor"]
+    trial = run(pbo.LSSVMRegressor(), seeds=1).trials["LSSVMRegressor"][0]
     assert trial.progress[0].tolist() == [trial.passes]
+
+
+@pytest.mark.parametrize("search", [None, pbo.GA(6, 2)])
+def test_the_figure_charges_an_ensemble_for_all_its_members(search):
+    result = run(pbo.BPRegressor(3, search=search, max_iter=20))
+    (line,) = result.plot().axes[1].lines
+    assert line.get_xdata()[-1] == pytest.approx(result.values("BPRegressor", "passes").max())
+
+
+def designed_runs(count=20):
+    rng = np.random.default_rng(0)
+    runs = pd.DataFrame({"heat": rng.uniform(300, 310, count), "ph": rng.uniform(5, 8, count)})
+    a, b = (runs["heat"] - 304) / 5, runs["ph"] - 6.5
+    return runs.assign(titre=10 - 2 * a**2 - b**2 + a * b + rng.normal(0, 0.3, count))
+
+
+def on_runs(models, runs, **options):
+    return pbo.compare(models, runs, target="titre", inputs=runs.columns.drop("titre"), **options)
+
+
+@pytest.mark.parametrize("cv", [LeaveOneOut(), KFold(7), 20], ids=str)
+@pytest.mark.parametrize("seeds", [1, 3, 30])
+def test_measures_are_pooled_and_every_split_is_used(cv, seeds):
+    runs, models = designed_runs(), {"line": LinearRegression(), "near": KNeighborsRegressor(2)}
+    result, x, y = on_runs(models, runs, cv=cv, seeds=seeds), runs[["heat", "ph"]], runs["titre"]
+    for label, model in models.items():
+        pooled = cross_val_predict(model, x, y, cv=cv)
+        expected = [root_mean_squared_error(y, pooled), r2_score(y, pooled)]
+        assert result.summary.loc[label, ["rmse", "r2"]].tolist() == pytest.approx(expected)
+    assert result.predictions["row"].value_counts().nunique() == 1
+    assert len(result.scores) == 2 * seeds
+    (test,) = result.tests.itertuples()
+    assert [test.better, test.worse] == list(result.summary.index)
+    assert test.difference == pytest.approx(-np.ptp(result.summary["rmse"]))
+
+
+@pytest.mark.parametrize("cv", [5, RepeatedKFold(n_splits=5, n_repeats=6, random_state=0)], ids=str)
+def test_repeats_are_pooled_apart(cv):
+    result = on_runs("linear", designed_runs(), cv=cv)
+    errors = result.predictions.eval("(measured - predicted) ** 2").to_numpy().reshape(6, 20)
+    assert result.summary["rmse"].item() == pytest.approx(np.sqrt(errors.mean(axis=1)).mean())
+
+
+def test_few_seeds_still_reach_the_last_period():
+    tested = run(time="day", seeds=2).predictions["row"]
+    assert DIGESTER.table["day"][tested].max() == DIGESTER.table["day"].max()
+
+
+def test_the_quadratic_is_the_least_squares_surface():
+    runs = designed_runs()
+    a, b = runs["heat"] - 305, runs["ph"] - 6
+    design = np.column_stack([a**0, a, b, a * a, a * b, b * b])
+    expected = design[15:] @ np.linalg.lstsq(design[:15], runs["titre"][:15])[0]
+    models = ["quadratic", pbo.LSSVMRegressor("poly", degree=2, C=1e8, sigma2=1)]
+    result = on_runs(models, runs, cv=[(range(15), range(15, 20))], seeds=1)
+    np.testing.assert_allclose(result.predictions["predicted"], np.tile(expected, 2), rtol=1e-5)
+
+
+def test_a_baseline_is_added_and_only_its_pairs_are_tested():
+    runs, models = designed_runs(), ["linear", DummyRegressor(), KNeighborsRegressor(2)]
+    result = on_runs(models, runs, baseline="quadratic")
+    every_pair = on_runs([*models, "quadratic"], runs)
+    assert result.tests["better"].tolist() == ["quadratic"] * 3
+    assert result.tests["p_value"].tolist() == every_pair.tests["p_value"][:3].tolist()
+    assert result.tests["p_adjusted"].min() == pytest.approx(3 * result.tests["p_value"].min())
+    pd.testing.assert_frame_equal(every_pair.paired_tests(baseline="quadratic"), result.tests)
+    assert "RMSE from quadratic" in str(result)
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_text_and_gaps_reach_a_pipeline_that_handles_them(dtype):
+    runs = designed_runs(40).assign(strain=pd.Series(["a", "b"] * 20, dtype=dtype))
+    runs["titre"] += 20 * (runs["strain"] == "a").astype(float)
+    runs.loc[::4, "ph"] = np.nan
+    columns = make_column_transformer(
+        (OneHotEncoder(), make_column_selector(dtype_exclude="number")), remainder=SimpleImputer()
+    )
+    model = make_pipeline(columns, LinearRegression())
+    result = on_runs([model], runs, cv=KFold(5), seeds=5)
+    expected = cross_val_predict(model, runs.drop(columns="titre"), runs["titre"], cv=KFold(5))
+    np.testing.assert_allclose(result.predictions["predicted"], expected)
+    assert result.notes == []
+
+
+def test_gaps_go_for_all_if_one_model_cannot_take_them():
+    runs = designed_runs().mask(np.eye(20, 3, dtype=bool))
+    imputing = make_pipeline(SimpleImputer(), Ridge())
+    assert len(on_runs([imputing], runs, seeds=5).predictions) == 19
+    result = on_runs([imputing, "linear"], runs, seeds=5)
+    assert result.predictions["model"].value_counts().tolist() == [17, 17]
+    assert result.notes == ["3 rows with an empty cell were left out."]
 
 
 def test_progress_is_shown_only_on_request(capsys):
@@ -156,14 +261,16 @@ def test_progress_is_shown_only_on_request(capsys):
     [
         ({"models": []}, "empty"),
         ({"models": [Ridge]}, "an instance"),
-        ({"models": ["gabp"]}, "'ga-bp'"),
+        ({"models": ["gabp"]}, "models='gabp' .*'ga-bp'.*'quadratic'"),
+        ({"baseline": "Ridge"}, "baseline='Ridge' .*'LinearRegression'"),
+        ({"table": DIGESTER.table.assign(ph=pd.Timestamp(0))}, "'ph' must hold real numbers"),
         ({"models": [pbo.SoftSensor(target="biogas", inputs=["ph"])]}, "an instance"),
         ({"models": [Ridge(alpha=-1)]}, "No model could be fitted.*alpha"),
         ({"table": np.zeros((9, 2))}, "DataFrame"),
         ({"target": "biogaz"}, "Did you mean 'biogas'"),
         ({"inputs": "ph"}, "a list"),
         ({"inputs": ["ph", "biogas"]}, "among the inputs"),
-        ({"table": DIGESTER.table.assign(ph="high")}, "'ph' must hold numbers"),
+        ({"table": DIGESTER.table.assign(ph="high"), "models": "bp"}, "'ph' must hold numbers"),
         ({"table": DIGESTER.table.assign(ph=np.inf)}, "infinity"),
         ({"table": DIGESTER.table.assign(ph=np.nan)}, "'ph' is empty on 160"),
         ({"table": DIGESTER.table.assign(day="1/2/2020"), "time": "day"}, "read_table"),
@@ -174,7 +281,7 @@ def test_progress_is_shown_only_on_request(capsys):
         ({"cv": 1}, "cv=1"),
         ({"cv": 0.2}, "cv=0.2"),
         ({"cv": [([0, 1], [1, 2])]}, "row on both sides"),
-        ({"cv": [([0, 1], [500])]}, "160 complete rows"),
+        ({"cv": [([0, 1], [500])]}, "160 rows in use"),
         ({"cv": [([0, 1], [2])], "batch": "batch"}, "batch on both sides"),
         ({"cv": KFold(), "time": "day"}, "no earlier"),
     ],

@@ -4,9 +4,11 @@ import os
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import pybiooptim as pbo
 from pybiooptim.claims import Options, run_claims
@@ -33,6 +35,14 @@ def assert_same(found, expected):
 
 def test_joblib_workers():
     assert_same(run(n_jobs=2), run())
+
+
+def test_workers_get_scikit_learns_configuration():
+    by_name = make_column_transformer(("passthrough", ["ph"]))  # needs a DataFrame
+    model = make_pipeline(StandardScaler(), by_name, ExtraTreesRegressor(2))
+    roles = {"target": "biogas", "inputs": DIGESTER.inputs, "seeds": 5}
+    with config_context(transform_output="pandas"):
+        assert_same(*(pbo.compare(model, DIGESTER.table, n_jobs=n, **roles) for n in (2, 1)))
 
 
 def test_a_cluster_does_the_work(cluster, tmp_path):  # noqa: F811

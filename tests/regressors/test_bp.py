@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -129,6 +131,17 @@ def test_bayes_uses_few_of_its_weights(backend):
     model = one_network(20, solver="bayes").fit(x, y)
     assert 3 < model.n_effective_parameters_ < 15
     assert np.std(model.predict(dense) - np.sin(dense[:, 0])) < 0.08
+
+
+@pytest.mark.parametrize("settings", [{}, {"hidden_layer_sizes": 5, "n_restarts": 1}], ids=str)
+@pytest.mark.parametrize(("factors", "centre_runs"), [(3, 3), (4, 5)])
+def test_bayes_learns_a_dome_from_a_box_behnken_design(settings, factors, centre_runs):
+    grid = np.array(list(product([-1.0, 0.0, 1.0], repeat=factors)))
+    x = np.vstack([grid[np.abs(grid).sum(axis=1) == 2], np.zeros((centre_runs, factors))])
+    for seed, top in enumerate([0.0, 0.1, 0.3]):
+        y = 10 - ((x - top) ** 2).sum(axis=1)
+        model = pbo.BPRegressor(solver="bayes", max_iter=100, random_state=seed, **settings)
+        assert model.fit(x, y).score(x, y) > 0.95
 
 
 @pytest.mark.parametrize("search", ["ga", "clonal", "adaptive-ga", "cuckoo", "pso"])

@@ -12,11 +12,19 @@ X, Y = smooth_data(120, noise=0.2)
 @pytest.mark.parametrize("name", pbo.PRESETS)
 def test_every_preset_learns_and_shows_its_curves(name):
     model = pbo.preset(name, random_state=0).fit(X, Y)
-    assert model.score(*smooth_data(seed=1)) > 0.25
+    assert model.score(*smooth_data(seed=1)) > 0.85
     assert (len(model.search_curve_) == 0) == (name in ("bp", "rbf"))
     assert len(model.search_curve_) == len(model.search_passes_)
     assert len(model.loss_curve_) == len(model.loss_passes_) > 0
     assert model.n_passes_ >= model.loss_passes_[-1] >= model.search_passes_.max(initial=0)
+
+
+@pytest.mark.parametrize("low", [0, -1])
+@pytest.mark.parametrize("name", pbo.PRESETS)
+def test_every_preset_learns_what_a_line_cannot(name, low):
+    x = np.random.default_rng(0).uniform(low, 1, (800, 4))
+    y = 50 + 10 * np.sin(3 * x[:, 0]) + 8 * x[:, 1] * x[:, 2]
+    assert pbo.preset(name, random_state=0).fit(x[:300], y[:300]).score(x[300:], y[300:]) > 0.95
 
 
 def test_keywords_override_one_estimator_only():
