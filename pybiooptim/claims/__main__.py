@@ -20,7 +20,7 @@ def main(
     papers: Annotated[str, typer.Option(help="Letters of the papers to run.")] = "ABCDE",
     seeds: Annotated[int, typer.Option(help="Paired seeds.")] = 30,
     jobs: Annotated[int, typer.Option(help="Worker processes; -1 is one for each core.")] = -1,
-    time: Annotated[bool, typer.Option(help="Measure wall time; needs an idle machine.")] = True,
+    time: Annotated[bool, typer.Option(help="Measure CPU time too.")] = True,
     short: Annotated[bool, typer.Option(help="Shrink the settings, as a check only.")] = False,
 ) -> None:
     """Test the five papers' claims, and write the tables and figures."""

@@ -46,7 +46,7 @@ class Finding:
     detail: str = ""
     paper: float | None = None
     limit: float = 1.0
-    headline: bool = True
+    deciding: bool = True
     testable: bool = True
 
     @property
@@ -91,7 +91,7 @@ class Experiment:
         )
 
     def costs(self, label: str, name: str) -> Floats:
-        """The "passes" or "seconds" of each whole fit."""
+        """The "passes" or "cpu_seconds" of each whole fit."""
         return np.array([getattr(trial, name) for trial in self.trials[label]])
 
     def final_errors(self, label: str) -> Floats:
@@ -109,12 +109,14 @@ class Experiment:
             test += f" ({len(self.draws)} seeds)"
         self.findings.append(Finding(claim, test, self.case.name, ratio, detail, **more))
 
-    def judge(self, claim: str, test: str, above: Floats, below: Floats, **more: Any) -> None:
+    def judge(
+        self, claim: str, test: str, above: Floats, below: Floats, *, remark: str = "", **more: Any
+    ) -> None:
         """Find whether the first of two paired quantities is the smaller."""
         ratio = rules.geometric_mean(above / below, self.case.reuse(self.draws))
         detail = (
             f"medians {np.median(above):.3g} and {np.median(below):.3g}; "
-            f"lower on {np.sum(above < below)} of {len(above)} seeds"
+            f"lower on {np.sum(above < below)} of {len(above)} seeds{remark}"
         )
         self.add(claim, test, ratio, detail, **more)
 
@@ -123,16 +125,17 @@ class Experiment:
     ) -> None:
         """Find whether the method has the smaller test error."""
         test = f"test {_MEASURES[measure]}, {method} / {baseline}"
-        self.judge(
-            claim, test, self.values(method, measure), self.values(baseline, measure), **more
-        )
+        # Beating a baseline that has learned little says little, so its R² is shown.
+        ours, theirs = (np.median(self.values(label, "r2")) for label in (method, baseline))
+        errors = self.values(method, measure), self.values(baseline, measure)
+        self.judge(claim, test, *errors, remark=f"; R² {ours:.2f} and {theirs:.2f}", **more)
 
     def judge_restarts(self, claim: str, method: str, plain: str) -> None:
         """The control: the best of as many plain runs as the method's passes would pay for."""
         budget, one = (np.mean(self.costs(label, "passes")) for label in (method, plain))
         control = f"restarted {plain}"
         self.run({control: restarted(self.models[plain], max(1, round(budget / one)))})
-        self.judge_error(claim, method, control)
+        self.judge_error(claim, method, control, deciding=False)
         found, spent = self.findings[-1], np.mean(self.costs(control, "passes"))
         detail = f"{found.detail}; {budget:.0f} and {spent:.0f} passes"
         self.findings[-1] = replace(found, test=f"control: {found.test}", detail=detail)
@@ -148,40 +151,48 @@ class Experiment:
             self.judge(DEFAULTS, f"{label} / {method}", *errors)
 
     def judge_convergence(
-        self, claim: str, method: str, baseline: str, paper: float | None = None, **more: Any
+        self,
+        claim: str,
+        method: str,
+        baseline: str,
+        paper: float | None = None,
+        deciding: bool = True,
     ) -> None:
         """Find whether the method reaches a common error sooner, by each of three measures."""
-        lowest = np.array([training_curve(trial)[1].min() for trial in self.trials[baseline]])
+        lowest = np.array([trial.progress[1].min() for trial in self.trials[baseline]])
         # The margin keeps rounding from putting the run that sets the level just above it.
         levels = rules.common_error(lowest / self.variances()) * self.variances() * (1 + 1e-12)
         ours, theirs = (self._costs_to_reach(label, levels) for label in (method, baseline))
-        for measure in ("iterations", "passes", "wall time"):
+        for measure in ("iterations", "passes", "CPU time"):
             test = f"{measure}, {method} / {baseline}"
+            # Time says as much about our code as about the method.
+            more: dict[str, Any] = {"paper": paper, "deciding": deciding and measure != "CPU time"}
             if measure not in ours:
-                self.add(claim, test, None, paper=paper, **more)
+                self.add(claim, test, None, **more)
                 continue
             a, b = ours[measure], theirs[measure]
             detail = (
                 f"medians {np.median(a):.4g} and {np.median(b):.4g}; never there on "
                 f"{np.isinf(a).sum()} and {np.isinf(b).sum()} of {len(a)} seeds"
             )
-            self.add(claim, test, rules.ratio_of_medians(a, b), detail, paper=paper, **more)
+            self.add(claim, test, rules.ratio_of_medians(a, b), detail, **more)
 
     def _costs_to_reach(self, label: str, levels: Floats) -> dict[str, Floats]:
         trials = self.trials[label]
         costs = {name: np.full(len(trials), np.inf) for name in ("iterations", "passes")}
         steps = {}
         for index, (trial, level) in enumerate(zip(trials, levels, strict=True)):
-            passes, errors = training_curve(trial)
+            passes, errors = trial.progress
             if (step := rules.first_reach(errors, level)) is not None:
-                costs["iterations"][index], costs["passes"][index] = step, passes[step]
-                steps[index] = step
+                # Generations count, or a search that ends below the level would cost nothing.
+                costs["iterations"][index], costs["passes"][index] = step + 1, passes[step]
+                steps[index] = max(step - len(trial.curves["search_curve"]), 0)
         if not self.options.timed:
             return costs
         if is_search_only(trials[0]):
             # A search's schedule depends on its length, so it cannot be rerun shorter.
             share = costs["passes"] / self.costs(label, "passes")
-            return {**costs, "wall time": share * self.costs(label, "seconds")}
+            return {**costs, "CPU time": share * self.costs(label, "cpu_seconds")}
         stopped = Parallel(self.options.n_jobs)(
             delayed(run_trial)(
                 clone(self.models[label]).set_params(max_iter=step), self.draws[index]
@@ -189,8 +200,8 @@ class Experiment:
             for index, step in steps.items()
         )
         seconds = np.full(len(trials), np.inf)
-        seconds[list(steps)] = [trial.seconds for trial in stopped]
-        return {**costs, "wall time": seconds}
+        seconds[list(steps)] = [trial.cpu_seconds for trial in stopped]
+        return {**costs, "CPU time": seconds}
 
 
 def _shrunk(model: Any) -> Any:
@@ -201,9 +212,3 @@ def _shrunk(model: Any) -> Any:
 
 def is_search_only(trial: FitRecord) -> bool:
     return len(trial.curves["loss_curve"]) <= 1 < len(trial.curves["search_curve"])
-
-
-def training_curve(trial: FitRecord) -> tuple[Floats, Floats]:
-    """Passes and errors by iteration: training steps, or generations if there is no training."""
-    stage = "search" if is_search_only(trial) else "loss"
-    return trial.curves[f"{stage}_passes"], trial.curves[f"{stage}_curve"]

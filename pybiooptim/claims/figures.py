@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pybiooptim import plots
-from pybiooptim.claims.experiment import Experiment, training_curve
+from pybiooptim.claims.experiment import Experiment
 
 _ERROR = "training MSE / variance"
 
@@ -20,8 +20,10 @@ def convergence_figure(experiment: Experiment, labels: list[str], shown: str = "
     figure, (left, middle, right) = panels()
     scales = experiment.variances()
     trials = {label: list(zip(experiment.trials[label], scales, strict=True)) for label in labels}
-    by_step = {k: [training_curve(t)[1] / scale for t, scale in v] for k, v in trials.items()}
-    plots.plot_convergence(by_step, ylabel=_ERROR, ax=left).set_xscale("symlog", linthresh=1)
+    by_step = {k: [t.progress[1] / scale for t, scale in v] for k, v in trials.items()}
+    plots.plot_convergence(
+        by_step, xlabel="generations and training steps", ylabel=_ERROR, ax=left
+    ).set_xscale("symlog", linthresh=1)
     left.set_xlim(left=0)
     by_pass = {k: [t.progress[1] / scale for t, scale in v] for k, v in trials.items()}
     passes = {k: [t.progress[0] for t, _ in v] for k, v in trials.items()}

@@ -20,76 +20,74 @@ CLAIMS = {
 _SOONER_THAN_BP, _SOONER_THAN_GA = 1 - 0.7536, 1 - 0.5130
 _GA_OVER_BP = {"mse": 1 - 0.5325, "mae": 1 - 0.2949, "mape": 1 - 0.3016}
 _CGA_OVER_GA = {"mse": 1 - 0.7443, "mae": 1 - 0.5316, "mape": 1 - 0.5256}
-_MAPE_OVER_BP = (100 - 99.65) / (100 - 96.99)
-_PRESETS = {"BP": "bp", "GA-BP": "ga-bp", "CGA-BP": "cga-bp"}
-# The paper says only "standard BP". MATLAB's default is LM with early stopping.
-_SOLVERS: dict[str, dict[str, Any]] = {
-    "GD": {},
-    "LM": {"solver": "lm", "validation_fraction": 0.15},
+# The paper's accuracies give one ratio, and its figures for A2 and A3 another.
+_MAPE_OVER_BP = {
+    "as stated": (100 - 99.65) / (100 - 96.99),
+    "as A2 and A3 imply": _GA_OVER_BP["mape"] * _CGA_OVER_GA["mape"],
 }
-_OTHER_TRAINING: dict[str, dict[str, Any]] = {
-    "GD, 100 steps": {"max_iter": 100},
-    "GD, rate 0.05": {"learning_rate": 0.05},
-    "LM, 100 steps, no early stop": {"solver": "lm", "max_iter": 100},
+_PRESETS = {"BP": "bp", "GA-BP": "ga-bp", "CGA-BP": "cga-bp"}
+_GD: dict[str, Any] = {"solver": "gd", "validation_fraction": 0.0}
+# The paper says only "standard BP". The presets' reading, LM with early stopping, decides the
+# errors. It ends at no common training error, so convergence is decided without the stop.
+_PRESET_READING, _UNSTOPPED = "LM", "LM, 100 steps, no early stop"
+_READINGS: dict[str, dict[str, Any]] = {
+    _PRESET_READING: {},
+    _UNSTOPPED: {"max_iter": 100, "validation_fraction": 0.0},
+    "GD": _GD,
+    "GD, rate 0.05": {**_GD, "learning_rate": 0.05},
 }
 
 
 def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
     experiment = Experiment(case, case.draws(random_rows(50 / 268)), options)
-    for solver, settings in _SOLVERS.items():
-        _judge(experiment, *_run_presets(experiment, solver, settings))
+    labels = {reading: [f"{name} ({reading})" for name in _PRESETS] for reading in _READINGS}
+    for reading, settings in _READINGS.items():
+        models = [preset(name, **settings) for name in _PRESETS.values()]
+        experiment.run(dict(zip(labels[reading], models, strict=True)))
+        bp, ga, cga = labels[reading]
+        if reading != _PRESET_READING:
+            experiment.judge_convergence("A1", cga, bp, _SOONER_THAN_BP, reading == _UNSTOPPED)
+            experiment.judge_convergence("A1", cga, ga, _SOONER_THAN_GA, reading == _UNSTOPPED)
+        _judge_errors(experiment, bp, ga, cga, deciding=reading == _PRESET_READING)
+        if reading in (_PRESET_READING, "GD"):
+            experiment.judge_restarts("A2", ga, bp)
+            experiment.judge_restarts("A3", cga, bp)
     experiment.add("A5", "needs the plant", None, testable=False)
     _other_readings(experiment)
-    _other_training(experiment)
-    experiment.rank_defaults("CGA-BP (GD)")
-    figure = figures.convergence_figure(experiment, [f"{name} (GD)" for name in _PRESETS])
+    experiment.rank_defaults("CGA-BP (LM)")
+    figure = figures.convergence_figure(experiment, labels[_UNSTOPPED], "CGA-BP (LM)")
     return experiment.findings, figure
 
 
-def _run_presets(experiment: Experiment, reading: str, settings: dict[str, Any]) -> list[str]:
-    models = {f"{name} ({reading})": preset(key, **settings) for name, key in _PRESETS.items()}
-    experiment.run(models)
-    return list(models)
-
-
-def _judge(experiment: Experiment, bp: str, ga: str, cga: str) -> None:
-    experiment.judge_convergence("A1", cga, bp, _SOONER_THAN_BP)
-    experiment.judge_convergence("A1", cga, ga, _SOONER_THAN_GA)
-    for claim, method, baseline, ratios in (
-        ("A2", ga, bp, _GA_OVER_BP),
-        ("A3", cga, ga, _CGA_OVER_GA),
-    ):
-        for measure, paper in ratios.items():
-            main = measure == "mse"
-            experiment.judge_error(claim, method, baseline, measure, paper=paper, headline=main)
-        experiment.judge_restarts(claim, method, bp)
-    experiment.judge_error("A4", cga, bp, "mape", paper=_MAPE_OVER_BP)
+def _judge_errors(experiment: Experiment, bp: str, ga: str, cga: str, deciding: bool) -> None:
+    for claim, pair, ratios in (("A2", (ga, bp), _GA_OVER_BP), ("A3", (cga, ga), _CGA_OVER_GA)):
+        for measure in ratios if deciding else ["mse"]:
+            main = deciding and measure == "mse"
+            experiment.judge_error(claim, *pair, measure, paper=ratios[measure], deciding=main)
+    errors = experiment.values(cga, "mape"), experiment.values(bp, "mape")
+    for source, paper in _MAPE_OVER_BP.items():
+        test = f"test MAPE, {cga} / {bp}, {source}"
+        experiment.judge("A4", test, *errors, paper=paper, deciding=deciding)
 
 
 def _other_readings(experiment: Experiment) -> None:
-    near = {"search__hypermutation_unit": "population"}
+    alone: dict[str, Any] = {"max_iter": 0, "validation_fraction": 0.0}
     experiment.run(
         {
-            "GA alone": preset("ga-bp", max_iter=0),
-            "CGA alone": preset("cga-bp", max_iter=0),
-            "BP (GD, Nguyen-Widrow start)": preset("bp", init="nguyen-widrow"),
-            "GA-BP (GD, rank selection)": preset("ga-bp", search__selection="rank"),
-            "CGA-BP (GD, small mutations)": preset("cga-bp", **near),
+            "GA alone": preset("ga-bp", **alone),
+            "CGA alone": preset("cga-bp", **alone),
+            "BP (LM, Nguyen-Widrow start)": preset("bp", init="nguyen-widrow"),
+            "GA-BP (LM, rank selection)": preset("ga-bp", search__selection="rank"),
+            "CGA-BP (LM, small mutations)": preset(
+                "cga-bp", search__hypermutation_unit="population"
+            ),
         }
     )
-    experiment.judge_convergence("A1", "CGA alone", "GA alone", _SOONER_THAN_GA, headline=False)
+    experiment.judge_convergence("A1", "CGA alone", "GA alone", _SOONER_THAN_GA, deciding=False)
     for claim, method, baseline in (
-        ("A2", "GA-BP (GD)", "BP (GD, Nguyen-Widrow start)"),
-        ("A2", "GA-BP (GD, rank selection)", "BP (GD)"),
-        ("A3", "CGA-BP (GD, small mutations)", "GA-BP (GD)"),
+        ("A2", "GA-BP (LM)", "BP (LM, Nguyen-Widrow start)"),
+        ("A2", "GA-BP (LM, rank selection)", "BP (LM)"),
+        ("A3", "CGA-BP (LM, small mutations)", "GA-BP (LM)"),
     ):
         paper = (_GA_OVER_BP if claim == "A2" else _CGA_OVER_GA)["mse"]
-        experiment.judge_error(claim, method, baseline, "mse", paper=paper, headline=False)
-
-
-def _other_training(experiment: Experiment) -> None:
-    for reading, settings in _OTHER_TRAINING.items():
-        bp, ga, cga = _run_presets(experiment, reading, settings)
-        experiment.judge_convergence("A1", cga, bp, _SOONER_THAN_BP, headline=False)
-        experiment.judge_error("A2", ga, bp, "mse", paper=_GA_OVER_BP["mse"], headline=False)
-        experiment.judge_error("A3", cga, ga, "mse", paper=_CGA_OVER_GA["mse"], headline=False)
+        experiment.judge_error(claim, method, baseline, "mse", paper=paper, deciding=False)

@@ -34,12 +34,12 @@ def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
     solvers = {"GD": "gd", "adaptive GD": "adaptive", "LM": "lm"}
     experiment.run({label: _winning_network(solver) for label, solver in solvers.items()})
     experiment.judge_convergence("B1", "LM", "GD")
-    experiment.judge_convergence("B1", "LM", "adaptive GD", headline=False)
+    experiment.judge_convergence("B1", "LM", "adaptive GD", deciding=False)
     many, full = (2, 3) if options.short else (_MANY_STARTS, _FULL_STARTS)
     searched = _judge_starts(experiment, many)
     _judge_starts(experiment.on(experiment.draws[:_FULL_SEEDS]), full)
     experiment.run({"one training": HitRateSearch(**_WINNER, goals=(0.12,), n_restarts=1)})
-    _judge_hits(experiment, "B2", "one training", searched, headline=False)
+    _judge_hits(experiment, "B2", "one training", searched, deciding=False)
     _judge_picking_on_test_rows(experiment, max(many // 10, 2))
     _judge_narrow_tolerance(experiment, max(many // 10, 2))
     for starts, name in ((1, "one start"), (many, f"best of {many}")):
@@ -47,7 +47,7 @@ def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
         experiment.run(
             {k: HitRateSearch(**_WINNER, goals=(g,), n_restarts=starts) for k, g in goals.items()}
         )
-        _judge_hits(experiment, "B3", *goals, headline=starts == 1)
+        _judge_hits(experiment, "B3", *goals, deciding=starts == 1)
     experiment.rank_defaults(searched)
     figure = figures.convergence_figure(experiment, list(solvers), searched)
     for ax in figure.axes[:2]:
@@ -77,16 +77,16 @@ def _judge_starts(experiment: Experiment, starts: int) -> str:
     experiment.run(models)
     few, many = models
     _judge_hits(experiment, "B2", few, many)
-    experiment.judge_error("B2", many, few, headline=False)
+    experiment.judge_error("B2", many, few, deciding=False)
     return many
 
 
 def _judge_hits(
-    experiment: Experiment, claim: str, lower: str, higher: str, *, headline: bool = True
+    experiment: Experiment, claim: str, lower: str, higher: str, *, deciding: bool = True
 ) -> None:
     rates = (experiment.values(label, "hit_rate") for label in (lower, higher))
     test = f"test hit rate, {lower} / {higher}"
-    experiment.judge(claim, test, *rates, headline=headline)
+    experiment.judge(claim, test, *rates, deciding=deciding)
 
 
 def _judge_narrow_tolerance(experiment: Experiment, starts: int) -> None:
@@ -97,7 +97,7 @@ def _judge_narrow_tolerance(experiment: Experiment, starts: int) -> None:
         for n in (starts, 1)
     }
     experiment.run(models)
-    experiment.judge_error("B2", *models, headline=False)
+    experiment.judge_error("B2", *models, deciding=False)
 
 
 def _judge_picking_on_test_rows(experiment: Experiment, starts: int) -> None:
@@ -108,7 +108,7 @@ def _judge_picking_on_test_rows(experiment: Experiment, starts: int) -> None:
         for n in (1, starts)
     )
     test = f"hit rate on the rows that pick the winner, {_trainings(1)} / {_trainings(starts)}"
-    experiment.judge("B2", f"{test} trainings", few, many, headline=False)
+    experiment.judge("B2", f"{test} trainings", few, many, deciding=False)
 
 
 def _winning_hit_rate(draw: Draw, starts: int) -> float:

@@ -43,12 +43,12 @@ def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
         }
     )
     experiment.judge_error("C1", "CS-BP", "BP", paper=_RMSE_OVER_BP)
-    experiment.judge_error("C1", "CS-BP", "BP (rate 0.1)", paper=_RMSE_OVER_BP, headline=False)
-    experiment.judge_error("C1", "CS-BP", "adaptive BP")
+    experiment.judge_error("C1", "CS-BP", "BP (rate 0.1)", paper=_RMSE_OVER_BP)
+    experiment.judge_error("C1", "CS-BP", "adaptive BP", deciding=False)
     experiment.judge_restarts("C1", "CS-BP", "adaptive BP")
     _judge_schedules(experiment)
     experiment.judge_convergence("C3", "adaptive BP", "BP")
-    experiment.judge_convergence("C3", "adaptive BP", "BP (rate 0.1)", headline=False)
+    experiment.judge_convergence("C3", "adaptive BP", "BP (rate 0.1)")
     experiment.rank_defaults("CS-BP")
     return experiment.findings, figures.convergence_figure(
         experiment, ["BP", "adaptive BP", "CS-BP"]
@@ -81,4 +81,4 @@ def _judge_schedules(experiment: Experiment) -> None:
     for falling, fixed in ((ours, usual), (ours, higher), (wider, usual)):
         errors = (experiment.final_errors(label) for label in (falling, fixed))
         test = f"training MSE after the search, {falling} / {fixed}"
-        experiment.judge("C2", test, *errors, headline=(falling, fixed) == (ours, usual))
+        experiment.judge("C2", test, *errors, deciding=(falling, fixed) == (ours, usual))

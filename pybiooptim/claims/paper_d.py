@@ -45,7 +45,7 @@ def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
     scarce.run({"LSSVMRegressor()": LSSVMRegressor()})
     errors = scarce.values("LSSVMRegressor()"), scarce.values("regression")
     test = "test RMSE after one batch, LS-SVM tuned by evidence / regression"
-    scarce.judge("D3", test, *errors, headline=False)
+    scarce.judge("D3", test, *errors, deciding=False)
     full.rank_defaults("LS-SVM")
     figure, (left, middle, right) = figures.panels()
     _judge_sweep(full, "C", left)
@@ -77,13 +77,13 @@ def _judge_steadiness(full: Experiment) -> None:
     full.judge("D2", test, np.max(errors, axis=0), np.min(errors, axis=0), limit=_STEADY)
     minute = np.full(len(full.draws), _ONLINE_SECONDS)
     _judge_time(
-        full, "D2", "tuning and training / a minute", full.costs("LS-SVM", "seconds"), minute
+        full, "D2", "tuning and training / a minute", full.costs("LS-SVM", "cpu_seconds"), minute
     )
 
 
 def _judge_time(full: Experiment, claim: str, what: str, above: Floats, below: Floats) -> None:
     ratio = rules.ratio_of_medians(above, below) if full.options.timed else None
-    full.add(claim, f"wall time, {what}", ratio)
+    full.add(claim, f"CPU time, {what}", ratio)
 
 
 def _judge_sweep(full: Experiment, setting: str, ax: Axes) -> None:
@@ -96,7 +96,7 @@ def _judge_sweep(full: Experiment, setting: str, ax: Axes) -> None:
     usual, extreme = f"{symbol} = {_USUAL[setting]:g}", labels[-1]
     full.judge("D4", f"training RMSE, {extreme} / {usual}", fitted[extreme], fitted[usual])
     full.judge_error("D4", usual, extreme)
-    seconds = full.costs(usual, "seconds"), full.costs(extreme, "seconds")
+    seconds = full.costs(usual, "cpu_seconds"), full.costs(extreme, "cpu_seconds")
     _judge_time(full, "D4", f"{usual} / {extreme}", *seconds)
     order, spread = np.argsort(values), np.sqrt(full.variances())
     errors = {"training": list(fitted.values()), "test": [full.values(k) for k in labels]}

@@ -7,10 +7,16 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from pybiooptim.claims.cases import SIMULATED
+from pybiooptim.claims import rules
 from pybiooptim.claims.experiment import DEFAULTS, Finding
 
 _START, _END = "<!-- results start -->", "<!-- results end -->"
+_SIDES = ((rules.HOLDS, rules.SMALLER), (rules.UNCLEAR,), (rules.CONTRADICTED,))
+_INTRODUCTION = (
+    "Each test is a ratio that the claim says is small. The deciding tests come first, in bold. "
+    "The figures show medians, with bands from the 10th to the 90th percentile of the seeds. "
+    "[The verdicts and the method](../claims.md)."
+)
 
 
 @dataclass(frozen=True)
@@ -23,41 +29,42 @@ class Report:
     conditions: str
 
     def summary(self) -> str:
-        """For each paper, its claims and a table of their main tests."""
-        parts = [self.conditions]
+        """One table, with a row and a verdict for each claim."""
+        rows = []
+        for claim, (words, size) in self.claims.items():
+            verdicts = [f.verdict for f in self.findings if f.claim == claim and f.deciding]
+            counts = " / ".join(str(sum(v in side for v in verdicts)) for side in _SIDES)
+            rows.append([claim, words, size, f"**{rules.overall(verdicts)}**", counts])
+        header = ["claim", "the paper says", "its figure", "verdict", "for / unclear / against"]
+        legend = (
+            "The last column counts the deciding tests, which are on "
+            "[the results page](claims/results.md) with every other."
+        )
+        return f"{_table(header, rows)}\n\n{legend} {self.conditions}"
+
+    def details(self) -> str:
+        """Every finding, with the papers' figures and their other readings."""
+        parts = ["# Every test of the papers' claims", _INTRODUCTION, self.conditions]
         for paper in self.figures:
-            claims = {key: words for key, words in self.claims.items() if key[0] == paper}
-            found = [f for f in self.findings if f.claim in claims and f.headline]
             parts += [
-                f"### Paper {paper}",
-                "\n".join(
-                    f"- **{key}** {words} ({size})." for key, (words, size) in claims.items()
-                ),
-                _side_by_side(sorted(found, key=lambda finding: finding.claim)),
-                f"![Paper {paper}'s figures, on simulated data](claims/paper-{paper.lower()}.png)",
+                f"## Paper {paper}",
+                f"![Paper {paper}'s figures, on simulated data](paper-{paper.lower()}.png)",
+                *(self._evidence(claim) for claim in self.claims if claim[0] == paper),
             ]
         rows = [[f.case, f.test, _ratio(f), f.detail] for f in self.findings if f.claim == DEFAULTS]
         header = ["data", "ratio of test RMSE", "value (95 % interval)", "behind the ratio"]
         return "\n\n".join(
-            [*parts, "### The defaults against the papers' methods", _table(header, rows)]
+            [*parts, "## The defaults against the papers' methods", _table(header, rows)]
         )
 
-    def details(self) -> str:
-        """Every finding, with the other readings of the papers."""
-        parts = [
-            "# Every test of the papers' claims",
-            "[The method](../claims.md).",
-            self.conditions,
+    def _evidence(self, claim: str) -> str:
+        found = [finding for finding in self.findings if finding.claim == claim]
+        rows = [
+            [f.test, f.case, _paper(f), _ratio(f), _verdict(f), f.detail]
+            for f in sorted(found, key=lambda finding: not finding.deciding)
         ]
         header = ["test", "data", "paper", "ours (95 % interval)", "verdict", "behind the ratio"]
-        for claim, (words, _) in self.claims.items():
-            rows = [
-                [f.test, f.case, _paper(f), _ratio(f), f.verdict, f.detail]
-                for f in self.findings
-                if f.claim == claim
-            ]
-            parts += [f"## {claim}. {words}", _table(header, rows)]
-        return "\n\n".join(parts)
+        return f"### {claim}. {self.claims[claim][0]}\n\n{_table(header, rows)}"
 
     def write(self, folder: Path) -> Path:
         """Write claims.md and the folder claims/. An existing page keeps all but its results."""
@@ -81,15 +88,8 @@ def surroundings(page: Path) -> tuple[str, str]:
     return parts[1], parts[2]
 
 
-def _side_by_side(findings: list[Finding]) -> str:
-    cases = list(dict.fromkeys(finding.case for finding in findings))
-    tests: dict[tuple[str, str, str], dict[str, str]] = {}
-    for f in findings:
-        cell = f"{_ratio(f)} **{f.verdict}**" if f.ratio else f.verdict
-        tests.setdefault((f.claim, f.test, _paper(f)), {})[f.case] = cell
-    names = [case if case == SIMULATED else f"real: {case}" for case in cases]
-    rows = [[*key, *(cells.get(case, "") for case in cases)] for key, cells in tests.items()]
-    return _table(["claim", "ratio", "paper", *names], rows)
+def _verdict(finding: Finding) -> str:
+    return f"**{finding.verdict}**" if finding.deciding else finding.verdict
 
 
 def _paper(finding: Finding) -> str:

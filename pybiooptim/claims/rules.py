@@ -1,8 +1,10 @@
-"""How a claim is judged. These rules were fixed before any claim was run.
+"""How a claim is judged.
 
 Every claim becomes a ratio that it says is below a limit, which is 1 unless stated.
+Each such test gets a verdict, and the claim gets one from its deciding tests.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +12,13 @@ import numpy as np
 from pybiooptim._types import Floats
 from pybiooptim.comparison.statistics import Reuse, corrected_mean
 
-REPRODUCED = "reproduced"
-SMALLER = "same direction but smaller"
-NOT_REPRODUCED = "not reproduced"
+HOLDS = "holds"
+SMALLER = "holds, but by less"
+PARTLY = "holds in part"
+UNCLEAR = "no clear difference"
+CONTRADICTED = "does not hold"
 NOT_TESTABLE = "not testable"
-NOT_MEASURED = "not measured"  # wall time, in a run that was asked to leave it out
+NOT_MEASURED = "not measured"  # CPU time, in a run that was asked to leave it out
 
 _RESAMPLES = 4000
 
@@ -29,10 +33,19 @@ class Ratio:
 
 
 def verdict(ratio: Ratio, paper: float | None = None, limit: float = 1.0) -> str:
-    """Reproduced: the interval is all below the limit, and reaches the paper's ratio if any."""
+    """A test holds if its interval is all below the limit, and reaches any ratio of the paper's."""
     if not ratio.high < limit:
-        return NOT_REPRODUCED
-    return REPRODUCED if paper is None or ratio.low <= paper else SMALLER
+        return CONTRADICTED if ratio.low > limit else UNCLEAR
+    return HOLDS if paper is None or ratio.low <= paper else SMALLER
+
+
+def overall(verdicts: Iterable[str]) -> str:
+    """A claim's verdict, from those of its deciding tests."""
+    found = set(verdicts) - {NOT_MEASURED}
+    if found & {HOLDS, SMALLER} and found & {UNCLEAR, CONTRADICTED}:
+        return PARTLY
+    order = (CONTRADICTED, UNCLEAR, SMALLER, HOLDS, NOT_TESTABLE)
+    return next((verdict for verdict in order if verdict in found), NOT_MEASURED)
 
 
 def geometric_mean(ratios: Floats, reuse: Reuse) -> Ratio:

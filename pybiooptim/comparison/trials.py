@@ -1,7 +1,7 @@
 """Fitting each model on each seed's split."""
 
 from dataclasses import dataclass
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,7 @@ class FitRecord:
 
     predictions: Floats  # of the test rows; NaN after a failure
     seconds: float
+    cpu_seconds: float
     failure: str
     curves: dict[str, Floats]  # search_curve, search_passes, loss_curve, loss_passes
     iterations: float
@@ -78,21 +79,25 @@ def run_trial(model: Any, draw: Draw) -> FitRecord:
     model = seeded(model, draw.seed)
     x, y = rows.x.iloc[train], rows.y[train]
     options = {} if rows.batch is None else _group_options(model, rows.batch[train])
-    start = perf_counter()
+    start = _clocks()
     try:
         model.fit(x, y, **options)
-        seconds, failure = perf_counter() - start, ""
+        spent, failure = _clocks() - start, ""
         predictions = np.asarray(model.predict(rows.x.iloc[test]), dtype=float).reshape(len(test))
         if not np.isfinite(predictions).all():
             raise ValueError("It predicted NaN or infinity.")
     except (ValueError, ArithmeticError) as error:
-        seconds, failure = perf_counter() - start, str(error) or type(error).__name__
+        spent, failure = _clocks() - start, str(error) or type(error).__name__
         predictions = np.full(len(test), np.nan)
     while isinstance(model, Pipeline):
         model = model[-1]
     curves = _training_curves(None if failure else model)
     iterations, passes = (_count(getattr(model, name, None)) for name in ("n_iter_", "n_passes_"))
-    return FitRecord(predictions, seconds, failure, curves, iterations, passes)
+    return FitRecord(predictions, spent[0], spent[1], failure, curves, iterations, passes)
+
+
+def _clocks() -> Floats:
+    return np.array([perf_counter(), process_time()])
 
 
 def _training_curves(model: Any) -> dict[str, Floats]:

@@ -58,6 +58,8 @@ class BPRegressor(DenseRegressor):
         a single group. If every network is a member, they hold out different rows.
     patience : int
         Stop after this many steps with no new least validation error, and return to that one.
+    min_iter : int, default 0
+        Early stopping never returns to a step before this one.
     learning_rate, momentum : float
         For "gd" and "adaptive". The momentum is by default 0 for "gd" and 0.9 for "adaptive".
     feature_range : (low, high)
@@ -92,6 +94,7 @@ class BPRegressor(DenseRegressor):
         n_members: int | None = None,
         validation_fraction: float = 0.15,
         patience: int = 6,
+        min_iter: int = 0,
         learning_rate: float = 0.01,
         momentum: float | None = None,
         feature_range: tuple[float, float] = (-1.0, 1.0),
@@ -110,6 +113,7 @@ class BPRegressor(DenseRegressor):
         self.n_members = n_members
         self.validation_fraction = validation_fraction
         self.patience = patience
+        self.min_iter = min_iter
         self.learning_rate = learning_rate
         self.momentum = momentum
         self.feature_range = feature_range
@@ -129,6 +133,7 @@ class BPRegressor(DenseRegressor):
                 refuse("n_members", self.n_members, f"at most n_restarts, {self.n_restarts}")
         check_number("validation_fraction", self.validation_fraction, 0, 1, "[)")
         check_integer("patience", self.patience, 1)
+        check_integer("min_iter", self.min_iter, 0)
         if self.momentum is not None:
             check_number("momentum", self.momentum, 0, 1, "[)")
         if np.shape(self.feature_range) != (2,):
@@ -200,7 +205,9 @@ class BPRegressor(DenseRegressor):
                 weights = rng.uniform(-1, 1, (count, network.n_weights)) * self.weight_range
             else:
                 weights = nguyen_widrow(network, count, self.feature_range, rng)
-        stopping = Stopping(self.max_iter, self._scaled_goal(self.goal), self.patience)
+        stopping = Stopping(
+            self.max_iter, self._scaled_goal(self.goal), self.patience, self.min_iter
+        )
         return Training(network, weights, solver, rows, held, stopping), starts
 
     def _solver(self, network: Network, rows: Rows, count: int) -> Solver:

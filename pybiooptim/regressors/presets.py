@@ -12,16 +12,23 @@ from pybiooptim.regressors.rbf import RBFRegressor
 
 # No paper gives these, so they are MATLAB's defaults.
 _MATLAB = {"max_iter": 1000, "learning_rate": 0.01}
-# One network, no early stopping, and a plain start from the range that the searches cover.
-_ONE_NETWORK = {**_MATLAB, "n_restarts": 1, "validation_fraction": 0.0, "init": "uniform"}
+# One network, and a plain start from the range that the searches cover.
+_ONE_NETWORK = {**_MATLAB, "n_restarts": 1, "init": "uniform"}
 _COMPOST = {
     **_ONE_NETWORK,
     "hidden_layer_sizes": (14,),
     "solver": "lm",
     "validation_fraction": 0.15,
+    # The four validation rows of a small design often prefer the untrained start.
+    "min_iter": 5,
     "feature_range": (0.0, 1.0),
 }
-_FERMENTER = {**_ONE_NETWORK, "hidden_layer_sizes": (10,), "solver": "adaptive"}
+_FERMENTER = {
+    **_ONE_NETWORK,
+    "hidden_layer_sizes": (10,),
+    "solver": "adaptive",
+    "validation_fraction": 0.0,
+}
 # The paper's nine centres were chosen from its own data, and so are these.
 _COAGULANT = {**_MATLAB, "n_centers": None, "solver": "lstsq"}
 

@@ -21,6 +21,7 @@ class Stopping:
     max_iter: int
     goal: float = 0.0
     patience: int = 6
+    min_iter: int = 0
 
 
 def hold_out(rows: Rows, fraction: float, rng: np.random.Generator) -> tuple[Rows, Rows | None]:
@@ -126,8 +127,11 @@ class Training:
     ) -> Booleans:
         """Keep each network's best step, and return the steps taken before its patience ran out."""
         number = np.arange(1, taken.shape[1] + 1)
-        record = np.fmin.accumulate(np.column_stack([self.scores[active], scores]), axis=1)
-        improved = np.where(scores < record[:, :-1], number, -self._failures[active, None])
+        # Up to `min_iter` there is no record to beat, so each step counts as the best so far.
+        early = self.iterations[active, None] + number <= self.stopping.min_iter
+        earlier = np.column_stack([self.scores[active], scores[:, :-1]])
+        record = np.fmin.accumulate(np.where(early, np.inf, earlier), axis=1)
+        improved = np.where(scores < record, number, -self._failures[active, None])
         last_gain = np.maximum.accumulate(improved, axis=1)
         exhausted = taken & (number - last_gain >= self.stopping.patience)
         taken = taken & (np.cumsum(exhausted, axis=1) - exhausted == 0)

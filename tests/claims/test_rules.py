@@ -10,17 +10,33 @@ from pybiooptim.comparison.statistics import Reuse
 @pytest.mark.parametrize(
     ("interval", "paper", "expected"),
     [
-        ((0.4, 0.6), None, rules.REPRODUCED),
-        ((0.4, 0.6), 0.5, rules.REPRODUCED),
-        ((0.1, 0.2), 0.5, rules.REPRODUCED),
+        ((0.4, 0.6), None, rules.HOLDS),
+        ((0.4, 0.6), 0.5, rules.HOLDS),
+        ((0.1, 0.2), 0.5, rules.HOLDS),
         ((0.6, 0.9), 0.5, rules.SMALLER),
-        ((0.4, 1.0), 0.5, rules.NOT_REPRODUCED),
-        ((2.0, np.inf), None, rules.NOT_REPRODUCED),
-        ((np.nan, np.nan), None, rules.NOT_REPRODUCED),
+        ((0.4, 1.0), 0.5, rules.UNCLEAR),
+        ((2.0, np.inf), None, rules.CONTRADICTED),
+        ((np.nan, np.nan), None, rules.UNCLEAR),
     ],
 )
 def test_verdicts(interval, paper, expected):
     assert rules.verdict(Ratio(interval[0], *interval), paper) == expected
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "expected"),
+    [
+        ([rules.HOLDS, rules.NOT_MEASURED], rules.HOLDS),
+        ([rules.HOLDS, rules.SMALLER], rules.SMALLER),
+        ([rules.HOLDS, rules.UNCLEAR], rules.PARTLY),
+        ([rules.SMALLER, rules.CONTRADICTED], rules.PARTLY),
+        ([rules.UNCLEAR, rules.CONTRADICTED], rules.CONTRADICTED),
+        ([rules.UNCLEAR], rules.UNCLEAR),
+        ([rules.NOT_TESTABLE], rules.NOT_TESTABLE),
+    ],
+)
+def test_a_claims_verdict(verdicts, expected):
+    assert rules.overall(verdicts) == expected
 
 
 def test_independent_tables_get_the_ordinary_t_interval():

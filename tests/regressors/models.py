@@ -1,5 +1,7 @@
 """A quick instance of every kind of regressor, and data for them."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -35,3 +37,8 @@ def smooth_data(rows=80, seed=0, noise=0.05):
     rng = np.random.default_rng(seed)
     x = rng.uniform(-2, 2, (rows, 3))
     return x, 5 + np.sin(x[:, 0]) + 0.5 * x[:, 1] + noise * rng.normal(size=rows)
+
+
+def box_behnken(factors, centre_runs):
+    grid = np.array(list(product([-1.0, 0.0, 1.0], repeat=factors)))
+    return np.vstack([grid[np.abs(grid).sum(axis=1) == 2], np.zeros((centre_runs, factors))])

@@ -1,16 +1,15 @@
-from itertools import product
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
+from sklearn.base import clone
 
 import pybiooptim as pbo
 from pybiooptim.regressors import solvers
 from pybiooptim.regressors.base import Rows
 from pybiooptim.regressors.network import Network, nguyen_widrow
 from pybiooptim.regressors.training import hold_out
-from tests.regressors.models import smooth_data
+from tests.regressors.models import box_behnken, smooth_data
 
 X, Y = smooth_data(noise=0.3)
 BY_NAME = {
@@ -92,6 +91,16 @@ def test_early_stopping_returns_to_the_best_step(backend, monkeypatch, solver, p
     assert stepwise.n_passes_ == model.n_passes_
 
 
+@pytest.mark.parametrize("min_iter", [1, 9, 20])
+def test_early_stopping_never_returns_to_a_step_before_min_iter(min_iter):
+    model = one_network(20, validation_fraction=0.3, patience=3, min_iter=min_iter).fit(X, Y)
+    best = min_iter + np.argmin(model.validation_curve_[min_iter:])
+    assert (model.n_iter_, model.stop_reason_) == (best + 3, "validation")
+    assert_array_equal(
+        clone(model).set_params(max_iter=int(best)).fit(X, Y).weights_, model.weights_
+    )
+
+
 def test_the_best_restarts_become_members(backend):
     everyone = one_network(3, n_restarts=8, n_members=8, max_iter=4).fit(X, Y)
     chosen = one_network(3, n_restarts=8, n_members=2, max_iter=4).fit(X, Y)
@@ -136,8 +145,7 @@ def test_bayes_uses_few_of_its_weights(backend):
 @pytest.mark.parametrize("settings", [{}, {"hidden_layer_sizes": 5, "n_restarts": 1}], ids=str)
 @pytest.mark.parametrize(("factors", "centre_runs"), [(3, 3), (4, 5)])
 def test_bayes_learns_a_dome_from_a_box_behnken_design(settings, factors, centre_runs):
-    grid = np.array(list(product([-1.0, 0.0, 1.0], repeat=factors)))
-    x = np.vstack([grid[np.abs(grid).sum(axis=1) == 2], np.zeros((centre_runs, factors))])
+    x = box_behnken(factors, centre_runs)
     for seed, top in enumerate([0.0, 0.1, 0.3]):
         y = 10 - ((x - top) ** 2).sum(axis=1)
         model = pbo.BPRegressor(solver="bayes", max_iter=100, random_state=seed, **settings)

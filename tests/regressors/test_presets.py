@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 
 import pybiooptim as pbo
-from tests.regressors.models import smooth_data
+from tests.regressors.models import box_behnken, smooth_data
 
 X, Y = smooth_data(120, noise=0.2)
 
@@ -25,6 +25,19 @@ def test_every_preset_learns_what_a_line_cannot(name, low):
     x = np.random.default_rng(0).uniform(low, 1, (800, 4))
     y = 50 + 10 * np.sin(3 * x[:, 0]) + 8 * x[:, 1] * x[:, 2]
     assert pbo.preset(name, random_state=0).fit(x[:300], y[:300]).score(x[300:], y[300:]) > 0.95
+
+
+@pytest.mark.parametrize("name", ["bp", "ga-bp", "cga-bp", "rbf", "ga-rbf", "pso-rbf"])
+def test_the_best_conditions_of_a_designed_study_are_near_the_true_ones(name):
+    def titre(x):
+        return 10 * np.exp(-((x - [0.3, -0.2, 0.1, 0.4]) ** 2).sum(axis=1) / 2)
+
+    rng, runs = np.random.default_rng(0), box_behnken(4, 5)
+    candidates, reached = rng.uniform(-1, 1, (5000, 4)), []
+    for seed in range(15):
+        model = pbo.preset(name, random_state=seed).fit(runs, titre(runs) + rng.normal(0, 0.2, 29))
+        reached.append(titre(candidates)[model.predict(candidates).argmax()])
+    assert np.quantile(reached, 0.2) > 8.5
 
 
 def test_keywords_override_one_estimator_only():
