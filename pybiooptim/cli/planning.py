@@ -1,5 +1,7 @@
 """The command that plans experiments."""
 
+import re
+from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +16,8 @@ _FORMS = (
     "heat=26:38 (a range), feeds=1:5:1 (in steps), sugar=glucose,starch (levels) or ph=7 (held)"
 )
 _MOST_STEPS = 10_000
+# Such as 26-38 or 5,5:7,5, which would otherwise pass for the names of levels.
+_MISTYPED_RANGE = re.compile(r'[^"]*:[^"]*|-?[\d.]+\s*(-|–|~|\.\.|to|\s)\s*-?[\d.]+|[(\[].*\d[)\]]')
 
 
 @options.reads_tables()
@@ -55,19 +59,18 @@ def suggest(
 
 
 def _read_factor(text: str) -> tuple[str, Any]:
-    name, _, values = (part.strip() for part in text.rpartition("="))
-    levels = options.names(values)
+    name, _, values = (part.strip() for part in text.partition("="))
     ends = [_number(end) for end in values.split(":")]
-    if name and levels and len(ends) == 1:
-        numbers = [_number(level) for level in levels]
-        return name, levels if None in numbers else set(numbers)
     if name and None not in ends and len(ends) in (2, 3):
         return name, tuple(ends) if len(ends) == 2 else _steps(text, *ends)
-    if name and '"' in values:
-        return name, levels
-    raise ValueError(
-        f"--factor {text!r} must look like {_FORMS}. Put quotes round a level with ':'."
-    )
+    levels = options.names(values)
+    if not name or not levels or _MISTYPED_RANGE.fullmatch(values):
+        raise ValueError(
+            f"--factor {text!r} must look like {_FORMS}. A level that looks like a range needs "
+            "double quotes."
+        )
+    numbers = [_number(level) for level in levels]
+    return name, levels if None in numbers else set(numbers)
 
 
 def _number(text: str) -> Any:
@@ -80,9 +83,10 @@ def _number(text: str) -> Any:
 
 
 def _steps(text: str, low: float, high: float, step: float) -> set[float]:
-    if not (step > 0 and 0 <= (high - low) / step <= _MOST_STEPS):
+    if not (0 < step < float("inf") and 0 <= (high - low) / step <= _MOST_STEPS):
         raise ValueError(
             f"--factor {text!r} must rise from LOW to HIGH in at most {_MOST_STEPS:,} steps."
         )
-    # Rounded, since three steps of 0.1 are not quite 0.3.
-    return {round(low + k * step, 12) for k in range(int((high - low) / step + 1e-9) + 1)}
+    # In binary, three steps of 0.1 are not quite 0.3.
+    first, last, stride = (Fraction(str(number)) for number in (low, high, step))
+    return {type(low + step)(first + k * stride) for k in range(int((last - first) / stride) + 1)}

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from pybiooptim._types import Floats
-from pybiooptim.decisions.factors import Factor, decode, encode, labels_of
+from pybiooptim.decisions.factors import Factor, allowed, decode, encode, labels_of
 from pybiooptim.decisions.improvement import Improvement
 from pybiooptim.decisions.surrogate import Surrogate
 
@@ -81,14 +81,16 @@ class Batch:
         return chosen
 
     def _improve(self, n: int) -> Floats:
-        known = ~np.isnan(self.results)
-        made, planned = self.runs[known], self.runs[~known]
-        surrogate = Surrogate(self._features(made), self.results[known], self._owner)
-        made = np.unique(made, axis=0)
-        belief = surrogate.at(self._features(made))
-        hope = belief.mean + 2 * np.sqrt(np.maximum(belief.variance, 0))
-        rivals = _best(made, hope, _RIVALS)
-        near = self._near(_best(made, belief.mean, _PARENTS), _CANDIDATES, _STEPS[0])
+        known, inside = ~np.isnan(self.results), allowed(self.factors, self.runs)
+        # A row that was listed twice would pass for proof that there is no noise.
+        distinct = np.unique(np.column_stack([self.runs, self.results])[known], axis=0)
+        surrogate = Surrogate(self._features(distinct[:, :-1]), distinct[:, -1], self._owner)
+        # Only a run within the bounds has to be beaten. Without one, any conditions stand in.
+        made, planned = np.unique(self.runs[known & inside], axis=0), self.runs[~known & inside]
+        rivals = made if len(made) else self._anywhere(1)
+        belief = surrogate.at(self._features(rivals))
+        near = self._near(_best(rivals, belief.mean, _PARENTS), _CANDIDATES, _STEPS[0])
+        rivals = _best(rivals, belief.mean + 2 * np.sqrt(belief.variance), _RIVALS)
         pool = np.vstack([self._anywhere(_CANDIDATES), near])
         for _ in range(n):
             gain = Improvement(surrogate, self._features(np.vstack([rivals, planned])), self.rng)

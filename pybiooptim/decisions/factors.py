@@ -11,9 +11,10 @@ import pandas as pd
 
 from pybiooptim._columns import plain_name
 from pybiooptim._series import parse_numbers
-from pybiooptim._types import Floats
+from pybiooptim._types import Booleans, Floats
 
 MOST_LEVELS = 100_000
+MOST_CATEGORIES = 100
 _FORMS = (
     "a pair (low, high), a range of whole numbers, a list of levels, or one value to hold it at"
 )
@@ -35,6 +36,9 @@ class Interval:
     def share(self, values: Floats) -> Floats:
         return ((values - self.low) / (self.high - self.low)).clip(0, 1)
 
+    def allows(self, values: Floats) -> Booleans:
+        return (self.low <= values) & (values <= self.high)
+
 
 @dataclass(frozen=True)
 class Levels:
@@ -50,6 +54,9 @@ class Levels:
     def share(self, values: Floats) -> Floats:
         count = len(self.numbers)
         return (np.minimum(np.searchsorted(self.numbers, values), count - 1) + 0.5) / count
+
+    def allows(self, values: Floats) -> Booleans:
+        return self.at(self.share(values)) == values
 
 
 Factor = Interval | Levels
@@ -70,6 +77,11 @@ def encode(factors: Iterable[Factor], values: Floats) -> Floats:
     return np.array([f.share(column) for f, column in zip(factors, values.T, strict=True)]).T
 
 
+def allowed(factors: Iterable[Factor], values: Floats) -> Booleans:
+    """Which rows of numbers lie within the bounds."""
+    return np.all([f.allows(column) for f, column in zip(factors, values.T, strict=True)], axis=0)
+
+
 def as_column(factor: Factor, numbers: Floats) -> Any:
     """The values as the user gave them: labels, whole numbers or floats."""
     if isinstance(factor, Interval):
@@ -80,13 +92,15 @@ def as_column(factor: Factor, numbers: Floats) -> Any:
 
 
 def read_column(factor: Factor, column: pd.Series) -> Floats:
-    """A table's column as numbers. A category that is not on offer is numbered after the others."""
+    """A table's column as numbers. Categories that are not on offer are numbered last."""
     labels = labels_of(factor)
     if not labels:
         return parse_numbers(column)
     places = {_key(label): place for place, label in enumerate(labels)}
     keys = ["" if pd.isna(cell) else _key(cell) for cell in column]
-    return np.array([places.setdefault(key, len(places)) if key else np.nan for key in keys], float)
+    numbers = [places.setdefault(key, len(places)) if key else np.nan for key in keys]
+    _check_categories(column.name, len(places))
+    return np.array(numbers, dtype=float)
 
 
 def read_factor(name: Any, given: Any) -> Factor:
@@ -110,14 +124,20 @@ def read_factor(name: Any, given: Any) -> Factor:
 
 
 def _categories(name: Any, labels: list[Any]) -> Levels:
+    _check_categories(name, len(labels))
     if len(set(map(_key, labels))) < len(labels):
         raise ValueError(f"The levels of {name!r} must differ by more than case: {labels!r}.")
     return Levels(np.arange(len(labels)), tuple(labels))
 
 
+def _check_categories(name: Any, count: int) -> None:
+    if count > MOST_CATEGORIES:
+        raise ValueError(f"{name!r} may have {MOST_CATEGORIES} categories, but has {count:,}.")
+
+
 def _key(label: Any) -> str:
     """Equal for the spellings that a label takes on its way through a spreadsheet."""
-    return plain_name(label).removesuffix(".0")
+    return plain_name(label).removeprefix("'").removesuffix(".0")
 
 
 def _is_number(value: Any) -> bool:

@@ -21,12 +21,12 @@ from pybiooptim.decisions.factors import (
 )
 from pybiooptim.decisions.region import Region
 from pybiooptim.decisions.response import Response, read_response
-from pybiooptim.optimizers import PSO, minimize
+from pybiooptim.optimizers import GA, minimize
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SWARM = 100
+_POPULATION = 100
 _GRID = 61
 # Beyond any prediction, and multiplied by how far outside the conditions are.
 _OUTSIDE = 1e200
@@ -201,10 +201,10 @@ def _search(surface: _Surface, sign: int, extrapolate: bool, rng: np.random.Gene
     best = minimize(
         cost,
         [(0, 1)] * len(factors),
-        PSO(population_size=_SWARM),
-        max_evals=_SWARM * min(40 + 5 * len(factors), 150),
+        GA(population_size=_POPULATION),
+        max_evals=_POPULATION * min(20 + 12 * len(factors), 200),
         batched=True,
-        x0=starts[np.argsort(cost(starts))[:_SWARM]],
+        x0=starts[np.argsort(cost(starts))[:_POPULATION]],
         rng=rng,
     )
     return decode(factors, best.x[None])
@@ -226,7 +226,10 @@ def _by_name(bounds: Any, inputs: list[Any]) -> dict[Any, Any]:
     if bounds is None:
         return {}
     if isinstance(bounds, Mapping):
-        return {find_column(inputs, name): given for name, given in bounds.items()}
+        named = {find_column(inputs, name): given for name, given in bounds.items()}
+        if len(named) < len(bounds):
+            raise ValueError(f"bounds names an input twice: {list(bounds)}.")
+        return named
     entries = list(bounds) if isinstance(bounds, Iterable) else []
     if len(entries) != len(inputs) or not any(isinstance(entry, Iterable) for entry in entries):
         refuse("bounds", bounds, f"a dict by name, or a list with an entry for each of {inputs}")

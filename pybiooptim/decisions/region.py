@@ -8,13 +8,14 @@ from pybiooptim._types import Floats
 from pybiooptim.decisions.response import Response
 from pybiooptim.regressors.base import range_scaling, reciprocal
 
-_USUAL = 0.95  # the quantile over the rows that counts as usual
+_GAP_QUANTILE = 0.9
 # As shares of an input's range: how closely a tie between inputs, such as a fixed sum, is kept,
 # and the gap to a row that is always near enough.
-_TIE_TOLERANCE = 0.002
+_TIE_TOLERANCE = 0.0005
 _LEAST_RADIUS = 0.1
-# An interval within this share of the predictions' range is always narrow enough.
-_LEAST_WIDTH = 0.1
+# An interval may be this many times the usual one, or else this share of the predictions' spread.
+_MOST_WIDENING = 1.5
+_LEAST_WIDTH = 0.15
 _MOST_ROWS = 2000
 _ROUNDING = 1e-9
 
@@ -25,8 +26,8 @@ class Region:
     - Every input is within its range.
     - The leverage is no more than some row's. This finds inputs that moved together being parted.
     - A row is as near as rows usually are to each other. This finds holes.
-    - The interval is as narrow as it usually is between neighbouring rows. This finds a model
-      that swings, and a small gap in an input that matters much.
+    - The interval is not much wider than between neighbouring rows. This finds a model that
+      swings, and a small gap in an input that matters much.
     - A sensor does not call them unfamiliar.
     """
 
@@ -42,11 +43,11 @@ class Region:
         self._farthest = max(self._mahalanobis(self._scaled).max(), 1.0)
         gaps = cdist(self._scaled, self._scaled)
         np.fill_diagonal(gaps, gaps.max() + 1)
-        self._radius = max(np.quantile(gaps.min(axis=1), _USUAL), _LEAST_RADIUS)
-        between = response.answer(np.vstack([rows, (rows + rows[gaps.argmin(axis=1)]) / 2]))
-        spread = between["prediction"].max() - between["prediction"].min()
-        usual_width = (between["upper"] - between["lower"]).quantile(_USUAL)
-        self._width = max(usual_width, _LEAST_WIDTH * spread) or np.inf
+        self._radius = max(np.quantile(gaps.min(axis=1), _GAP_QUANTILE), _LEAST_RADIUS)
+        between = response.answer((rows + rows[gaps.argmin(axis=1)]) / 2)
+        spread = np.ptp(between["prediction"].quantile([0.1, 0.9]))
+        usual_width = (between["upper"] - between["lower"]).median()
+        self._width = max(_MOST_WIDENING * usual_width, _LEAST_WIDTH * spread) or np.inf
 
     def excess(self, x: Floats, answers: pd.DataFrame) -> Floats:
         """0 for each row of `x` that is inside, and more the farther it is outside."""

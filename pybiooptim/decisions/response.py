@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from pybiooptim._columns import find_column
 from pybiooptim._parameters import refuse
 from pybiooptim._types import Floats
+from pybiooptim.regressors.base import ScaledRegressor
 
 _DEVIATIONS = ndtri(0.95)  # on each side of a 90 % interval
 
@@ -38,7 +39,9 @@ def read_response(model: Any, X: Any) -> Response:
         rows = _read_rows(model.typical_rows_ if X is None else X, inputs)
         return Response(inputs, rows, partial(_ask_sensor, model, inputs), model.layout_.target)
     names = list(getattr(model, "feature_names_in_", ()))
-    rows = _read_rows(getattr(model, "kept_x_", None) if X is None else X, names)
+    if X is None and isinstance(model, ScaledRegressor):
+        X = model._kept_rows()[0].x
+    rows = _read_rows(X, names)
     inputs = names or [f"x{place}" for place in range(rows.shape[1])]
     return Response(inputs, rows, partial(_ask_regressor, model, names, _has_deviations(model)))
 

@@ -29,14 +29,14 @@ class Belief:
 
     @property
     def variance(self) -> Floats:
-        return 1 - np.vecdot(self.explained, self.explained)
+        return np.maximum(1 - np.vecdot(self.explained, self.explained), 0)
 
 
 class Surrogate:
-    """`x` spans about 1 in each column, `owner` numbers each column's factor, and high `y` is good."""
+    """Columns of `x` span about 1, `owner` numbers each one's factor, and high `y` is good."""
 
     def __init__(self, x: Floats, y: Floats, owner: Integers) -> None:
-        y = _tame_failures(y)
+        y = _shorten_low_tail(y)
         tuned = evidence.tune(_prior(owner), x, y[:, None], np.full(len(x), _NOISE), 2.0)
         self._columns, self._gains = tuned.covariance.columns, tuned.covariance.gains[:, None]
         self._runs, self._terms, amplitudes = tuned.covariance.centered_on(x)
@@ -69,7 +69,7 @@ def inverse_factor(covariance: Floats, noise: float) -> Floats:
 
 
 def _prior(owner: Integers) -> Covariance:
-    """One term for all factors together, and one for each alone, which takes fewer runs to learn."""
+    """A term for all factors together, and one for each alone, which fewer runs can teach."""
     count = owner.max() + 1
     lengths = np.full(len(owner), 0.5 * np.sqrt(count))
     joint = Term("rbf", np.arange(len(owner)), lengths, common_spread=0.5, length_spread=0.7)
@@ -83,7 +83,7 @@ def _prior(owner: Integers) -> Covariance:
     return Covariance((joint, *alone))
 
 
-def _tame_failures(y: Floats) -> Floats:
+def _shorten_low_tail(y: Floats) -> Floats:
     """Standardise, and shorten a long tail of bad results, which would hide the shape of the top.
 
     This is Yeo and Johnson's transformation at its likeliest power. Powers under 1 are left out,

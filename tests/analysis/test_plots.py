@@ -22,6 +22,8 @@ DRAWINGS = [
     lambda ax: plots.plot_errors(Y, P, name=ODD, ax=ax),
     lambda ax: plots.plot_errors(Y, P, batch=[ODD, "empty", None, ODD], ax=ax),
     lambda ax: plots.plot_sensitivity(sensitivity(lambda t: t[ODD], TABLE), ax=ax),
+    lambda ax: plots.plot_contour([0, 1], [0, 1], np.eye(2), name=ODD, ax=ax),
+    lambda ax: plots.plot_contour([0, 1], [0, 1], np.ones((2, 2)), xlabel=ODD, ax=ax),
 ]
 
 
@@ -82,3 +84,14 @@ def test_a_long_record_gives_a_small_picture(ax):
 def test_bad_input(options, cause, ax):
     with pytest.raises(ValueError, match=cause):
         plots.plot_predictions(Y, P, ax=ax, **options)
+
+
+def test_unsupported_predictions_do_not_stretch_a_contour_plots_colours(ax):
+    x, y = np.arange(10), np.arange(8)
+    z = np.where(x > 6, 1000, x + y[:, None])
+    plots.plot_contour(x, y, z, unsupported=z == 1000, runs=[[3, 4], [50, 4]], best=(6, 7), ax=ax)
+    assert 13 <= ax.collections[0].levels[-1] < 15
+    assert ax.get_xlim() == (0, 9)
+    assert "outside the data" in svg(ax)
+    with pytest.raises(ValueError, match="a row for each of 8 y"):
+        plots.plot_contour(x, y, z.T, ax=ax)
