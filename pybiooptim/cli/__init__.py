@@ -5,12 +5,13 @@ import io
 import os
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 
 import typer
 
 from pybiooptim._options import options_as_flags
-from pybiooptim.cli import fitting, model_files, planning, running, studying
+from pybiooptim.cli import fitting, model_files, planning, running, studying, upkeep
 from pybiooptim.cli.messages import say, worded
 from pybiooptim.cli.options import spread_lists
 
@@ -22,10 +23,14 @@ _COMMANDS = (
     planning.suggest,
     running.predict,
     running.update,
+    upkeep.health,
+    upkeep.forget,
     running.recommend,
     model_files.export,
     model_files.info,
 )
+# Giving one of these twice reads as "both", so the last must not silently win.
+_ONLY_ONCE = ("--adjust", "--within", "--at-most", "--at-least")
 
 app = typer.Typer(
     help="Soft sensors: infer a slow lab value from a plant's online readings.\n\n"
@@ -71,6 +76,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: list[str]) -> int:
+    given = Counter(argument.partition("=")[0] for argument in arguments)
+    if repeated := [name for name in _ONLY_ONCE if given[name] > 1]:
+        raise ValueError(f"{repeated[0]} is given twice, but takes one value.")
     command = typer.main.get_command(app)
     try:
         status = command.main(arguments, "pybiooptim", standalone_mode=False)

@@ -1,0 +1,145 @@
+"""Rows as plain arrays, at each stage of their way: readings, examples and stored lab values."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pybiooptim._types import Booleans, Floats, Integers
+
+# NumPy sorts and searches complex numbers by real part, then imaginary part. That makes one
+# number a two-part key, which is searched many times faster than a structured array.
+Keys = NDArray[np.complex128]
+
+
+def pair(major: Any, minor: Any) -> Keys:
+    keys = np.empty(np.broadcast(major, minor).shape, dtype=complex)
+    keys.real, keys.imag = major, minor
+    return keys
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """Arrays with one entry per row. A batch and a time name a row."""
+
+    batch: Integers
+    time: Floats
+    arrival: Integers  # the update that first brought the row, counting the fit as 0
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def keys(self) -> Keys:
+        return pair(self.batch, self.time)
+
+    @property
+    def identity(self) -> tuple[Integers, Floats, Integers]:
+        """The first three arguments of the same rows' next stage."""
+        return self.batch, self.time, self.arrival
+
+    def take(self, index: Any) -> Self:
+        return type(self)(**{name: values[index] for name, values in vars(self).items()})
+
+    def join(self, other: Self) -> Self:
+        both = {name: (values, getattr(other, name)) for name, values in vars(self).items()}
+        return type(self)(**{name: np.concatenate(parts) for name, parts in both.items()})
+
+
+@dataclass(frozen=True)
+class Readings(Keyed):
+    """Rows as the plant gave them. An empty cell is NaN."""
+
+    x: Floats  # (rows, inputs)
+    y: Floats
+
+    @property
+    def sampled(self) -> Booleans:
+        return ~np.isnan(self.y)
+
+
+@dataclass(frozen=True)
+class Examples(Keyed):
+    """Rows as the models see them."""
+
+    features: Floats  # the inputs with their gaps filled, then their lags and averages
+    y: Floats
+    fill_variance: Floats  # what the filled gaps add to the squared error of a prediction
+
+
+@dataclass(frozen=True)
+class Labs(Examples):
+    """Lab values in the sensor's memory, with what it had said of each."""
+
+    frozen: Floats  # the ensemble's prediction; the lab correction learns the rest
+    error: Floats  # over the expected spread; NaN if it may not set the width of intervals
+    prediction: Floats  # NaN if the value is not monitored
+    width: Floats  # half of the interval that was promised
+
+    @classmethod
+    def unscored(cls, rows: Examples, frozen: Floats) -> "Labs":
+        return cls(
+            *rows.identity, rows.features, rows.y, rows.fill_variance, frozen,
+            *np.full((3, len(rows)), np.nan),
+        )  # fmt: skip
+
+    @property
+    def residuals(self) -> Examples:
+        return Examples(*self.identity, self.features, self.y - self.frozen, self.fill_variance)
+
+
+def merge_repeats(rows: Readings) -> Readings:
+    """Sort by batch and time, and make one row of each key: a cell's last value stands."""
+    keys = rows.keys
+    if (keys[1:] > keys[:-1]).all():
+        return rows
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    first = np.r_[True, keys[1:] != keys[:-1]]
+    merged = rows.take(order[first])
+    repeats, place = order[~first], np.cumsum(first)[~first] - 1
+    for kept, given in zip((*merged.x.T, merged.y), (*rows.x.T, rows.y), strict=True):
+        values = given[repeats]
+        present = ~np.isnan(values)
+        # np.unique finds the first of each place, so search from the end.
+        places, last = np.unique(place[present][::-1], return_index=True)
+        kept[places] = values[present][::-1][last]
+    return merged
+
+
+def overruled(rows: Readings, merged: Readings) -> Booleans:
+    """Which of `rows` lost a value to a later row with the same key, when they were `merged`."""
+    if len(merged) == len(rows):
+        return np.zeros(len(rows), dtype=bool)
+    kept = merged.take(locate(merged.keys, rows.keys))
+    given, standing = np.column_stack([rows.x, rows.y]), np.column_stack([kept.x, kept.y])
+    return np.asarray((differs(given, standing) & ~np.isnan(given)).any(axis=1))
+
+
+def locate(sorted_keys: Keys, keys: Keys) -> Integers:
+    """The position of each of `keys` in `sorted_keys`, or -1."""
+    if not len(sorted_keys):
+        return np.full(len(keys), -1)
+    place = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
+    return np.where(sorted_keys[place] == keys, place, -1)
+
+
+def differs(first: Floats, second: Floats) -> Booleans:
+    """Where two arrays differ, two missing values being alike."""
+    return (first != second) & ~(np.isnan(first) & np.isnan(second))
+
+
+def gaps(batch: Integers, time: Floats) -> Floats:
+    """The times between neighbouring rows of one batch. The rows are sorted."""
+    return np.diff(time)[np.diff(batch) == 0]
+
+
+def typical_gap(rows: Keyed, quantile: float = 0.5) -> float:
+    """The usual time between sorted rows, or NaN."""
+    between = gaps(rows.batch, rows.time)
+    return float(np.quantile(between, quantile)) if len(between) else np.nan
+
+
+def count(marks: Booleans) -> int:
+    return int(np.count_nonzero(marks))

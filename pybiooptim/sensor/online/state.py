@@ -1,0 +1,97 @@
+"""A fitted sensor is what the fit froze, and a bounded memory. Neither is ever changed in place."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pybiooptim._types import Booleans, Floats, Integers
+from pybiooptim.sensor.data.clock import Clock
+from pybiooptim.sensor.data.layout import Layout
+from pybiooptim.sensor.data.records import Examples, Keyed, Labs, Readings
+from pybiooptim.sensor.evaluation.familiarity import Familiarity
+from pybiooptim.sensor.evaluation.intervals import Spread
+from pybiooptim.sensor.evaluation.monitoring import Monitor
+from pybiooptim.sensor.models.model import Model
+
+if TYPE_CHECKING:
+    from pybiooptim.sensor.kinds import Kind
+
+Digests = NDArray[np.uint64]
+
+
+@dataclass(frozen=True)
+class Memory:
+    rows: Readings  # the newest, by batch and time; none without a time column
+    labs: Labs  # the newest, in the clock's order
+    dropped: int  # how many lab values came before those
+    horizons: dict[int, float]  # by batch: a row up to this time is too old to learn
+    batches: dict[str, int]
+    # Without time nothing else tells a repeated row from a new one.
+    digests: Digests  # (rows learned, 2): of the inputs, and of the whole row
+
+    def too_old(self, rows: Keyed) -> Booleans:
+        batches, place = np.unique(rows.batch, return_inverse=True)
+        horizons = np.array([self.horizons.get(batch, -np.inf) for batch in batches.tolist()])
+        return rows.time <= horizons[place]
+
+
+class Knowledge(NamedTuple):
+    """Some rows, and the lab values of which each knows the first `known`."""
+
+    rows: Integers
+    labs: Labs
+    known: Integers
+
+
+@dataclass(frozen=True)
+class Fitted:
+    layout: Layout
+    kind: "Kind"
+    clock: Clock
+    model: Model
+    familiarity: Familiarity
+    spread: Spread
+    monitor: Monitor
+    fill_weights: Floats  # the squared error that not knowing each feature adds to a prediction
+    usual_fill: float  # nearly all fitted rows had less than this added
+    stale_after: float
+    labs_fitted: int
+    rows_kept: int
+    digests_kept: int = 20_000
+    batch_names_kept: int = 10_000
+    material_fill: float = 0.5  # as a share of the squared spread
+    monitored_in_fit: int = 5  # the newest fitted values, since a fault may have begun there
+
+    def knowledge(self, memory: Memory, rows: Keyed, fitted: Booleans) -> Iterator[Knowledge]:
+        for view in self.clock.views(memory.labs, memory.rows, rows, fitted):
+            yield Knowledge(view.rows, memory.labs.take(view.labs), view.known)
+
+    def predict(
+        self, memory: Memory, labs: Labs, rows: Examples, known: Integers, fitted: Booleans
+    ) -> tuple[Floats, Floats]:
+        """Each row's value, and the spread that is expected of it if no reading is filled in."""
+        predicted = self.model.predict(labs, memory.dropped, rows, known, fitted)
+        spread = self.spread.apply(predicted)
+        if self.spread.unaided > 1:
+            aided = self.lab_age(labs, rows) <= self.stale_after
+            spread = np.where(aided, spread, self.spread.unaided * spread)
+        return predicted.value, spread
+
+    def is_material(self, fill_variance: Floats, spread: Floats) -> Booleans:
+        """Whether filled readings make a row less certain than those that were validated."""
+        return fill_variance > np.maximum(self.usual_fill, self.material_fill * spread**2)
+
+    def lab_age(self, labs: Labs, rows: Keyed) -> Floats:
+        """The time since the newest usable sample of each row's batch was taken, or NaN."""
+        return rows.time - np.append(labs.time, np.nan)[self.clock.last_due(labs, rows)]
+
+    def quantiles(self, labs: Labs, known: Integers) -> Floats:
+        return self.monitor.quantiles(labs.error, ~np.isnan(labs.prediction), known)
+
+    def promised_quantiles(self, labs: Labs, known: Integers) -> Floats:
+        """While lab values are missing their intervals, those reach as far as the latest did."""
+        reach = self.monitor.missing(labs, known) * self.monitor.worst_lately(labs, known)
+        return np.maximum(self.quantiles(labs, known), reach)
