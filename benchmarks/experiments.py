@@ -136,7 +136,7 @@ def at_random(x, y, n, seed):
 
 
 def botorch(x, y, n, seed):
-    """The default model, with the restarts and samples of BoTorch's closed-loop tutorial."""
+    """BoTorch's default model, and a joint search for the batch from 10 of 512 starts."""
     import torch
     from botorch.acquisition.logei import qLogNoisyExpectedImprovement
     from botorch.fit import fit_gpytorch_mll

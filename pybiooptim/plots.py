@@ -214,17 +214,17 @@ def plot_contour(
     levels = MaxNLocator(12).tick_values(shown.min(), shown.max())
     bar = ax.figure.colorbar(ax.contourf(x, y, z, levels, extend="both"), ax=ax)
     bar.set_label(f"predicted {name}", **_PLAIN)
-    limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
     handles: dict[str, Any] = {}
     if hatched.any():
         veil = ax.contourf(x, y, hatched, [0.5, 1.5], colors="white", alpha=0.5, hatches=["//"])
         handles["outside the data"] = veil.legend_elements()[0][0]
     if runs is not None:
-        handles["runs"] = _dots(ax, *np.asarray(runs, dtype=float).T, color="black")
+        across, up = np.asarray(runs, dtype=float).T
+        inside = (across == across.clip(x[0], x[-1])) & (up == up.clip(y[0], y[-1]))
+        handles["runs"] = _dots(ax, across[inside], up[inside], color="black", clip_on=False)
     if best is not None:
         star: dict[str, Any] = {"markersize": 14, "color": "red", "mec": "white", "clip_on": False}
         (handles["best"],) = ax.plot(*np.asarray(best, dtype=float), "*", **star)
-    ax.set(**limits)
     above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 3, "frameon": False}
     if handles:
         _legend(ax, list(handles.values()), list(handles), **above)

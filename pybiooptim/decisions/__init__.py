@@ -1,6 +1,6 @@
 """From a model to a decision: the best conditions, and the next experiments."""
 
-from pybiooptim.decisions.optimum import Optimum, find_optimum
-from pybiooptim.decisions.suggestion import suggest
+import lazy_loader
 
-__all__ = ["Optimum", "find_optimum", "suggest"]
+# `suggest` has no use for scikit-learn, which takes a second to import.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

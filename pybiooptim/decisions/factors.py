@@ -1,6 +1,7 @@
 """The values that a factor may take, and the way to them from the unit cube that is searched."""
 
 import math
+import warnings
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from numbers import Real
@@ -30,7 +31,7 @@ class Interval:
     def at(self, share: Floats) -> Floats:
         """Rounded to a thousandth of the interval or finer, which no experiment can tell apart."""
         width = self.high - self.low
-        digits = 3 - math.floor(math.log10(width))
+        digits = min(3 - math.floor(math.log10(width)), 300)
         return np.round(self.low + share * width, digits).clip(self.low, self.high) + 0.0
 
     def share(self, values: Floats) -> Floats:
@@ -100,6 +101,10 @@ def read_column(factor: Factor, column: pd.Series) -> Floats:
     keys = ["" if pd.isna(cell) else _key(cell) for cell in column]
     numbers = [places.setdefault(key, len(places)) if key else np.nan for key in keys]
     _check_categories(column.name, len(places))
+    untried = [label for label in labels if _key(label) not in keys]
+    if untried and (others := list(places)[len(labels) :]):
+        message = f"{column.name!r} has {others} in the runs, and never {untried}. Is one misspelt?"
+        warnings.warn(message, stacklevel=2)
     return np.array(numbers, dtype=float)
 
 

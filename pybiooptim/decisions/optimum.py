@@ -1,5 +1,6 @@
 """`find_optimum`: the best conditions of a fitted model, where its data support it."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -58,7 +59,14 @@ class Optimum:
     extrapolates: bool
     _surface: _Surface = field(repr=False, compare=False)
 
-    def plot(self, x: Any = None, y: Any = None, figure: "Figure | None" = None) -> "Figure":
+    def plot(
+        self,
+        x: Any = None,
+        y: Any = None,
+        *,
+        name: str | None = None,
+        figure: "Figure | None" = None,
+    ) -> "Figure":
         """Draw the prediction's contours over two inputs, with the others at their best values.
 
         Conditions that the data do not support are hatched.
@@ -67,6 +75,8 @@ class Optimum:
         ----------
         x, y : names of inputs, default None
             By default the two that move the prediction most.
+        name : str, default None
+            What is predicted, for the colour bar. A sensor knows its own.
         figure : matplotlib.figure.Figure, default None
             Pass `pyplot.figure()` to show it in a window.
 
@@ -92,7 +102,7 @@ class Optimum:
             best=[self.x[names[place]] for place in pair],
             xlabel=str(names[pair[0]]),
             ylabel=str(names[pair[1]]),
-            name=str(response.target),
+            name=name or str(response.target),
             ax=figure.subplots(),
         )
         return figure
@@ -144,6 +154,7 @@ def find_optimum(
     bounds : dict or list, default None
         What an input may be: `(26, 38)` for any number between, `range(1, 6)` for whole numbers,
         a set of levels, or one value to hold it at. A list has an entry for each input, in order.
+        So has a dict for a model that was fitted without names, unless it uses x0, x1 and so on.
         An input that is left out ranges over its data, or over its two values if it has just two.
     maximize : bool, default True
         Whether a high target is good.
@@ -157,8 +168,8 @@ def find_optimum(
     -------
     Optimum
         `x`, a dict by name; `prediction`; `lower` and `upper`; `extrapolates`; and `plot()`.
-        The interval is for one new measurement: 90 % for a regressor, a sensor's own `coverage`,
-        and NaN for a regressor that has no `return_std`.
+        The interval is for one new measurement: a sensor's own, or 90 % for a regressor. That is
+        wider than `return_std` gives, to allow for the search, and NaN without `return_std`.
 
     Examples
     --------
@@ -169,7 +180,7 @@ def find_optimum(
     check_choice("maximize", maximize, (True, False))
     check_choice("extrapolate", extrapolate, (True, False))
     generator = make_rng(rng, "rng")
-    response = read_response(model, X)
+    response = read_response(model, X, list(bounds) if isinstance(bounds, Mapping) else [])
     factors = _read_bounds(bounds, response, extrapolate)
     surface = _Surface(response, Region(response), factors)
     x = _search(surface, -1 if maximize else 1, extrapolate, generator)
@@ -183,6 +194,8 @@ def find_optimum(
     prediction, lower, upper = map(float, answers.iloc[0][["prediction", "lower", "upper"]])
     if not np.isfinite(prediction):
         raise ValueError("The model gives no prediction within these bounds.")
+    if answers.iloc[0].get("status") == "degraded":
+        warnings.warn(f"The sensor is degraded: {answers['reason'].iloc[0]}.", stacklevel=2)
     conditions = dict(zip(response.inputs, x[0].tolist(), strict=True))
     return Optimum(conditions, prediction, lower, upper, outside, surface)
 

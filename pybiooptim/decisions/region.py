@@ -15,7 +15,7 @@ _TIE_TOLERANCE = 0.0005
 _LEAST_RADIUS = 0.1
 # An interval may be this many times the usual one, or else this share of the predictions' spread.
 _MOST_WIDENING = 1.5
-_LEAST_WIDTH = 0.15
+_LEAST_WIDTH = 0.2
 _MOST_ROWS = 2000
 _ROUNDING = 1e-9
 
@@ -26,8 +26,8 @@ class Region:
     - Every input is within its range.
     - The leverage is no more than some row's. This finds inputs that moved together being parted.
     - A row is as near as rows usually are to each other. This finds holes.
-    - The interval is not much wider than between neighbouring rows. This finds a model that
-      swings, and a small gap in an input that matters much.
+    - A regressor's interval is not much wider than between neighbouring rows. This finds a model
+      that swings, and a small gap in an input that matters much.
     - A sensor does not call them unfamiliar.
     """
 
@@ -44,10 +44,7 @@ class Region:
         gaps = cdist(self._scaled, self._scaled)
         np.fill_diagonal(gaps, gaps.max() + 1)
         self._radius = max(np.quantile(gaps.min(axis=1), _GAP_QUANTILE), _LEAST_RADIUS)
-        between = response.answer((rows + rows[gaps.argmin(axis=1)]) / 2)
-        spread = np.ptp(between["prediction"].quantile([0.1, 0.9]))
-        usual_width = (between["upper"] - between["lower"]).median()
-        self._width = max(_MOST_WIDENING * usual_width, _LEAST_WIDTH * spread) or np.inf
+        self._width = _widest(response, (rows + rows[gaps.argmin(axis=1)]) / 2)
 
     def excess(self, x: Floats, answers: pd.DataFrame) -> Floats:
         """0 for each row of `x` that is inside, and more the farther it is outside."""
@@ -58,10 +55,20 @@ class Region:
             self._mahalanobis(scaled) / self._farthest - 1,
             cdist(scaled, self._scaled).min(axis=1) / self._radius - 1,
             (answers["upper"].to_numpy() - answers["lower"].to_numpy()) / self._width - 1,
-            answers["status"].to_numpy() == "unfamiliar",
+            answers["unfamiliar"].to_numpy(),
         ]
         # fmax passes over the NaN of a model that has no intervals.
         return np.fmax(np.array(tests) - _ROUNDING, 0).sum(axis=0)
 
     def _mahalanobis(self, scaled: Floats) -> Floats:
         return np.linalg.norm(scaled @ self._whitening, axis=1)
+
+
+def _widest(response: Response, midpoints: Floats) -> float:
+    """The widest interval that is inside."""
+    if response.widens_with_level:
+        return np.inf
+    answers = response.answer(midpoints)
+    usual = (answers["upper"] - answers["lower"]).median()
+    spread = np.ptp(answers["prediction"].quantile([0.1, 0.9]))
+    return max(_MOST_WIDENING * usual, _LEAST_WIDTH * spread) or np.inf

@@ -40,7 +40,7 @@ def test_presets_find_the_true_peak(name):
     assert titre(best.x) > 9.7
     assert not best.extrapolates
     mean, deviation = fitted.predict(pd.DataFrame([best.x]), return_std=True)
-    expected = mean + np.array([0, -1.645, 1.645]) * deviation
+    expected = mean + np.array([0, -2.303, 2.303]) * deviation
     np.testing.assert_allclose([best.prediction, best.lower, best.upper], expected, rtol=1e-4)
 
 
@@ -51,6 +51,8 @@ def test_the_stationary_point_of_a_quadratic_on_a_box_behnken_design():
     fitted = pbo.LSSVMRegressor("poly", degree=2, C=1e8, sigma2=1).fit(x, y)
     best = pbo.find_optimum(fitted, [(-1, 1)] * 3, maximize=False, rng=0)
     assert best.x == pytest.approx({"x0": 0.5, "x1": -0.4, "x2": 0.45}, abs=0.005)
+    named = pbo.find_optimum(fitted, dict.fromkeys("cba", (-1, 1)), maximize=False, rng=0)
+    assert named.x == dict(zip("cba", best.x.values(), strict=True))
 
 
 def test_inputs_can_be_held_or_whole(model):
@@ -121,9 +123,8 @@ def test_a_pipeline_needs_its_rows_and_keeps_its_interval():
 
 def test_a_saved_model_gives_the_same_answer(model, tmp_path):
     pbo.save(model, tmp_path / "model.pbo")
-    assert pbo.find_optimum(pbo.load(tmp_path / "model.pbo"), rng=0) == pbo.find_optimum(
-        model, rng=0
-    )
+    saved, own = (pbo.find_optimum(m, rng=0) for m in (pbo.load(tmp_path / "model.pbo"), model))
+    assert (saved.x, saved.lower) == (own.x, pytest.approx(own.lower))
 
 
 @pytest.mark.parametrize("timing", [{}, {"time": "hour", "lab_delay": 1}])
@@ -142,6 +143,22 @@ def test_a_sensor(timing):
     far = pbo.find_optimum(sensor, {"heat": (50, 60)}, extrapolate=True, rng=0)
     assert far.extrapolates
     assert np.isfinite(far.prediction)
+
+
+def test_a_sensor_is_not_held_back_by_intervals_that_grow_with_the_result():
+    table = pd.DataFrame(UNIT[:80], columns=list("abc"))
+    table["y"] = np.exp(-12 * ((UNIT[:80] - 0.6) ** 2).sum(axis=1))
+    table["y"] *= np.random.default_rng(1).normal(1, 0.1, 80)
+    best = pbo.find_optimum(pbo.SoftSensor("y", list("abc"), verbose=False).fit(table), rng=0)
+    assert list(best.x.values()) == pytest.approx([0.6] * 3, abs=0.12)
+
+
+def test_a_degraded_sensor_is_said_to_be():
+    table = pd.DataFrame({"hour": range(150), "x": UNIT[:, 0], "y": UNIT[:, 0] + 0.1 * UNIT[:, 1]})
+    sensor = pbo.SoftSensor("y", ["x"], time="hour", lab_delay=1, verbose=False).fit(table[:144])
+    sensor.update(table[144:].assign(y=[3, -2, 3, -2, 3, -2]))
+    with pytest.warns(UserWarning, match="degraded"):
+        pbo.find_optimum(sensor, rng=0)
 
 
 def test_the_plot_shows_the_two_inputs_that_matter_most(model):

@@ -148,6 +148,12 @@ def test_units_direction_and_spelling_do_not_matter():
     pd.testing.assert_frame_equal(other, before)
 
 
+def test_a_misspelt_category_is_pointed_out():
+    runs = measured(MIXED).replace({"sugar": {"starch": "strach"}})
+    with pytest.warns(UserWarning, match=r"'strach'.*never \['starch'\]"):
+        pbo.suggest(runs, "titre", MIXED)
+
+
 def test_rows_that_are_listed_again_change_nothing():
     runs = measured()
     once, twice = (pbo.suggest(pd.concat([runs] * k), "titre", BOUNDS, rng=0) for k in (1, 2))
