@@ -14,6 +14,7 @@ from pybiooptim.decisions.surrogate import Surrogate
 _LEAST_RESULTS = 3
 _RIVALS = 16  # the runs made that could be the best
 _CANDIDATES = 400  # anywhere, and as many again near the best runs
+# The best few candidates are refined twice, and the most promising are kept for the next run.
 _PARENTS = 5
 _CHILDREN = 96
 _STEPS = (0.1, 0.04)
@@ -21,7 +22,7 @@ _KEPT = 128
 
 
 class Batch:
-    """Rows are the factors' numbers. A run whose result is NaN is planned, or has failed."""
+    """Rows are the factors' numbers. A run whose result is NaN is under way."""
 
     def __init__(
         self, factors: list[Factor], runs: Floats, results: Floats, rng: np.random.Generator

@@ -95,7 +95,8 @@ class Optimum:
         predictions, excess = self._surface.at(self._moved(pair, mesh.reshape(-1, 2)))
         figure = figure or Figure((5.6, 4.4), layout="constrained")
         plot_contour(
-            *sides,
+            sides[0],
+            sides[1],
             predictions.reshape(mesh.shape[:2]),
             unsupported=excess.reshape(mesh.shape[:2]) > 0,
             runs=self._surface.region.rows[:, pair],

@@ -34,8 +34,7 @@ class Region:
     def __init__(self, response: Response) -> None:
         rows = np.unique(response.rows, axis=0)  # a replicate is no neighbour
         self.low, self.high = rows.min(axis=0), rows.max(axis=0)
-        ends = np.union1d(rows.argmin(axis=0), rows.argmax(axis=0))
-        self.rows = rows = rows[np.union1d(ends, range(0, len(rows), -(-len(rows) // _MOST_ROWS)))]
+        self.rows = rows = rows[:: -(-len(rows) // _MOST_ROWS)]
         self._mean, self._gain = rows.mean(axis=0), reciprocal(range_scaling(rows, 0, 1)[1])
         self._scaled = (rows - self._mean) * self._gain
         variances, axes = np.linalg.eigh(self._scaled.T @ self._scaled / len(rows))
@@ -43,7 +42,8 @@ class Region:
         self._farthest = max(self._mahalanobis(self._scaled).max(), 1.0)
         gaps = cdist(self._scaled, self._scaled)
         np.fill_diagonal(gaps, gaps.max() + 1)
-        self._radius = max(np.quantile(gaps.min(axis=1), _GAP_QUANTILE), _LEAST_RADIUS)
+        usual_gap = np.quantile(gaps.min(axis=1), _GAP_QUANTILE)
+        self._radius = max(usual_gap, _between_levels(self._scaled), _LEAST_RADIUS)
         self._width = _widest(response, (rows + rows[gaps.argmin(axis=1)]) / 2)
 
     def excess(self, x: Floats, answers: pd.DataFrame) -> Floats:
@@ -62,6 +62,15 @@ class Region:
 
     def _mahalanobis(self, scaled: Floats) -> Floats:
         return np.linalg.norm(scaled @ self._whitening, axis=1)
+
+
+def _between_levels(scaled: Floats) -> float:
+    """How far the middle of a grid's cell is from its corners.
+
+    Runs at three temperatures, each sampled hourly, are close together but leave wide cells.
+    """
+    steps = (np.diff(np.unique(column)) for column in scaled.T)
+    return float(np.linalg.norm([np.median(step) / 2 for step in steps if len(step) > 1]))
 
 
 def _widest(response: Response, midpoints: Floats) -> float:

@@ -18,7 +18,7 @@ from pybiooptim._types import Floats
 from pybiooptim.regressors.base import ScaledRegressor
 
 # A search ends where a model errs most. There a regressor's plain 90 % interval held 76 % of new
-# measurements in simulated studies, and 1.4 times its width held 90 %. A sensor's own held 92 %.
+# measurements in simulated studies, and it had to be 1.4 times as wide to hold 90 %.
 _DEVIATIONS = 1.4 * ndtri(0.95)
 
 

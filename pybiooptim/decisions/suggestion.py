@@ -71,10 +71,9 @@ def suggest(
         refuse("bounds", bounds, f"a dict of 1 to {MOST_FACTORS} factors, as {{'ph': (5.5, 7.5)}}")
     factors = [read_factor(name, given) for name, given in bounds.items()]
     names, rows, results = _read_runs(runs, target, list(bounds), factors)
+    batch = Batch(factors, rows, results if maximize else -results, make_rng(rng, "rng"))
     with quiet_blas():
-        chosen = Batch(
-            factors, rows, results if maximize else -results, make_rng(rng, "rng")
-        ).choose(n)
+        chosen = batch.choose(n)
     return pd.DataFrame(dict(zip(names, map(as_column, factors, chosen.T), strict=True)))
 
 

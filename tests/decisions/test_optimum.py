@@ -101,6 +101,13 @@ def test_a_hole_in_the_data_is_avoided():
     assert np.isnan(best.lower)
 
 
+def test_the_space_between_a_designs_levels_is_no_hole():
+    x = np.array(list(itertools.product([0, 0.5, 1], np.linspace(0, 1, 21))))
+    y = -((x - [0.74, 0.4]) ** 2).sum(axis=1) + 0.01 * UNIT[:63, 0]
+    best = pbo.find_optimum(pbo.LSSVMRegressor("poly", degree=2).fit(x, y), rng=0)
+    assert best.x == pytest.approx({"x0": 0.74, "x1": 0.4}, abs=0.02)
+
+
 def test_a_spike_between_the_rows_is_not_promised():
     class Spiked(LinearRegression):
         def predict(self, X, return_std=True):
