@@ -15,6 +15,7 @@ from pybiooptim.comparison.statistics import Reuse, corrected_mean
 HOLDS = "holds"
 SMALLER = "holds, but by less"
 PARTLY = "holds in part"
+MIXED = "mixed"
 UNCLEAR = "no clear difference"
 CONTRADICTED = "does not hold"
 NOT_TESTABLE = "not testable"
@@ -43,7 +44,7 @@ def overall(verdicts: Iterable[str]) -> str:
     """A claim's verdict, from those of its deciding tests."""
     found = set(verdicts) - {NOT_MEASURED}
     if found & {HOLDS, SMALLER} and found & {UNCLEAR, CONTRADICTED}:
-        return PARTLY
+        return MIXED if CONTRADICTED in found else PARTLY
     order = (CONTRADICTED, UNCLEAR, SMALLER, HOLDS, NOT_TESTABLE)
     return next((verdict for verdict in order if verdict in found), NOT_MEASURED)
 

@@ -35,36 +35,37 @@ class BPRegressor(DenseRegressor):
 
     Parameters
     ----------
-    hidden_layer_sizes : int or sequence of ints
+    hidden_layer_sizes : int or sequence of ints, default (8, 6)
     activation, output_activation : "tanh", "logistic", "relu" or "identity"
-    solver : "lm", "bayes", "adaptive" or "gd"
+        By default "tanh" and "identity".
+    solver : "lm", "bayes", "adaptive" or "gd", default "lm"
         MATLAB's trainlm, trainbr, traingdx and traingd. "bayes" holds no rows out.
-    search : optimiser, its name, or None
+    search : optimiser or its name, default None
         Finds each network's starting weights, in 3,000 evaluations unless it has `n_generations`.
-    init : "nguyen-widrow" or "uniform"
+    init : "nguyen-widrow" or "uniform", default "nguyen-widrow"
         The starting weights when there is no search.
-    weight_range : float
+    weight_range : float, default 1.0
         A search and a uniform start keep every weight within plus or minus this.
-    max_iter : int
+    max_iter : int, default 1000
         The most accepted steps. 0 means search only.
-    goal : float
+    goal : float, default 0.0
         Stop at this training mean squared error, in the target's units.
-    n_restarts, n_members : int
+    n_restarts, n_members : int, default 10 and None
         Train `n_restarts` networks and average the best `n_members`. They are ranked by validation
         error if rows are held out, else by training error. None is up to 10, less any whose error
         is over three times their median.
-    validation_fraction : float
+    validation_fraction : float, default 0.15
         The share of rows held out for early stopping; 0 turns it off, as do fewer than 10 rows or
         a single group. If every network is a member, they hold out different rows.
-    patience : int
+    patience : int, default 6
         Stop after this many steps with no new least validation error, and return to that one.
     min_iter : int, default 0
         Early stopping never returns to a step before this one.
-    learning_rate, momentum : float
+    learning_rate, momentum : float, default 0.01 and None
         For "gd" and "adaptive". The momentum is by default 0 for "gd" and 0.9 for "adaptive".
-    feature_range : (low, high)
+    feature_range : (low, high), default (-1, 1)
         Inputs are scaled to this range, and so are targets if the output is "identity".
-    random_state : int, generator or None
+    random_state : int or generator, default None
 
     Attributes
     ----------
@@ -76,6 +77,11 @@ class BPRegressor(DenseRegressor):
         "stalled" (no step lowers the error) or "converged".
     n_passes_ : the passes of all restarts and searches.
     n_effective_parameters_ : the best member's, for "bayes".
+
+    Examples
+    --------
+    >>> model = BPRegressor(10, search="ga", random_state=0).fit(X, y)
+    >>> mean, deviation = model.predict(new_X, return_std=True)
     """
 
     def __init__(

@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from sklearn.utils.parallel import Parallel, delayed
 
 from pybiooptim import kernels
 from pybiooptim._parameters import (
@@ -95,17 +95,18 @@ class HitRateSearch(DenseRegressor):
     Parameters
     ----------
     nodes, activations, goals : sequences
-        Every combination is tried. A goal is a share of the target's total sum of squares.
-    n_restarts : int or None
+        Every combination is tried: by default 4, 6, ... 14 nodes, "tanh" and "logistic", and six
+        goals from 0.02 to 0.4. A goal is a share of the target's total sum of squares.
+    n_restarts : int or None, default 1000
         Random starts per combination. None is 2,000 divided by the number of rows, from 1 to 50.
-    tolerance : float
+    tolerance : float, default 0.2
         A hit is within this share of the measured value. Ties go to the least squared error.
-    validation_fraction : float
+    validation_fraction : float, default 0.3
         The rows that pick the winner. With under 10 rows, or one group, the training rows do.
-    max_iter : int
-    n_jobs : int or None
+    max_iter : int, default 1000
+    n_jobs : int, default None
         joblib workers, which share out the combinations.
-    random_state : int, generator or None
+    random_state : int or generator, default None
 
     Attributes
     ----------
@@ -116,6 +117,10 @@ class HitRateSearch(DenseRegressor):
     search_curve_ : the leader's validation mean squared error after each combination.
 
     The weights, the scaling and the other curves are as for `BPRegressor`.
+
+    Examples
+    --------
+    >>> HitRateSearch(n_restarts=20, random_state=0).fit(X, y).best_params_
     """
 
     def __init__(

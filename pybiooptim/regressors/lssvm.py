@@ -30,26 +30,26 @@ class LSSVMRegressor(ScaledRegressor):
 
     Parameters
     ----------
-    kernel : "auto", "rbf", "matern", "exponential", "linear" or "poly"
+    kernel : "auto", "rbf", "matern", "exponential", "linear" or "poly", default "auto"
         "rbf" is exp(-‖x - z‖² / sigma2). "auto" is that if `sigma2` is given, and otherwise
         Matérn 3/2 plus a linear term.
-    C : float or None
+    C : float, default None
         The papers' γ: larger fits closer. None tunes it.
-    sigma2 : float, one float per input, or None
+    sigma2 : float or one float per input, default None
         The kernel's squared length, on the scaled inputs. None tunes it. "linear" has none.
-    degree : int
+    degree : int, default 3
         Of the "poly" kernel, (1 + x·z / sigma2) ** degree.
-    scale : bool
+    scale : bool, default True
         Standardise inputs and targets.
-    tuning : "evidence" or "coordinate"
+    tuning : "evidence" or "coordinate", default "evidence"
         "evidence" finds one length per input by marginal likelihood, and checks the result by
         leaving out each of the `groups`. "coordinate" raises C and then one sigma2 to the first
         minimum of the left-out error. Both use at most 1,500 rows.
-    solver : "auto", "exact" or "nystrom"
+    solver : "auto", "exact" or "nystrom", default "auto"
         "auto" is exact up to 12,000 rows.
-    n_landmarks : int
+    n_landmarks : int, default 1500
         The size of Nyström's basis.
-    random_state : int, generator or None
+    random_state : int or generator, default 0
         Draws the landmarks, and the rows that tune a large fit.
 
     Attributes
@@ -59,6 +59,11 @@ class LSSVMRegressor(ScaledRegressor):
     covariance_ : the kernel; `covariance_.matrix(x, z)` evaluates it on scaled inputs.
     search_curve_ : the least tuning loss after each trial.
     sweeps_ : for coordinate tuning, (value, left-out error) rows under "C" and "sigma2".
+
+    Examples
+    --------
+    >>> model = LSSVMRegressor().fit(X, y, groups=batch)
+    >>> mean, deviation = model.predict(new_X, return_std=True)
     """
 
     def __init__(

@@ -33,31 +33,36 @@ class RBFRegressor(NetworkRegressor):
 
     Parameters
     ----------
-    n_centers : int or None
+    n_centers : int, default None
         None chooses it: by cross-validation if the weights are solved for, and otherwise at the
         elbow of the clustering loss. There are never more centres than distinct rows.
-    solver : "lstsq", "adaptive" or "gd"
+    solver : "lstsq", "adaptive" or "gd", default "lstsq"
         "lstsq" solves for the output weights, with a ridge penalty and a common factor on the
         widths chosen by cross-validation. The others train widths and weights by gradient descent.
-    search : optimiser, its name, or None
+    search : optimiser or its name, default None
         Searches widths and output weights before the solver, in 3,000 evaluations unless it has
         `n_generations`. "lstsq" keeps the proportions of its widths.
-    weight_range : float
+    weight_range : float, default 1.0
         A search and a random start keep the output weights within plus or minus this.
-    penalty : float
+    penalty : float, default 1e-4
         A search minimises the mean squared error plus this times the mean squared output weight.
-    max_iter : int
+    max_iter : int, default 1000
         The most accepted steps. 0 means search only, whatever the solver.
-    goal : float
+    goal : float, default 0.0
         Descent stops at this training mean squared error, in the target's units.
-    learning_rate : float
-    random_state : int, generator or None
+    learning_rate : float, default 0.01
+    random_state : int or generator, default None
 
     Attributes
     ----------
     centers_, widths_, coef_, intercept_ : the model on scaled rows; `coef_` is (centres, outputs).
 
     The scaling and the curves are as for `BPRegressor`.
+
+    Examples
+    --------
+    >>> model = RBFRegressor(random_state=0).fit(X, y)
+    >>> len(model.centers_), model.predict(new_X)
     """
 
     def __init__(
@@ -126,18 +131,21 @@ class RBFRegressor(NetworkRegressor):
     def _solve(self, rows: Rows, some: Rows, rng: np.random.Generator) -> None:
         """Choose the centres, search for their widths if asked to, and solve for the weights."""
         options, folds = self._center_options(some, rng), some.folds(_FOLDS, rng)
-        tried = [
-            candidate
-            for centers in options
-            for candidate in basis.cross_validate(some, folds, centers, basis.first_widths(centers))
-        ]
-        best, start = min(tried, key=attrgetter("error")), Start()
-        network = Network.radial(best.centers, rows.y.shape[1])
+        tried: list[basis.Basis] = []
+
+        def best_of(candidates: list[tuple[Floats, Floats]]) -> basis.Basis:
+            found = [b for pair in candidates for b in basis.cross_validate(some, folds, *pair)]
+            tried.extend(found)
+            return min(found, key=attrgetter("error"))
+
+        start, candidates = Start(), [(centers, basis.first_widths(centers)) for centers in options]
         if self.search is not None:
+            centers = best_of(candidates).centers if len(options) > 1 else options[0]
+            network = Network.radial(centers, rows.y.shape[1])
             start = self._start(network, rows, _WIDTH_FACTOR_BEFORE_SOLVING, rng)
-            widths = start.weights[: len(best.centers)]
-            searched = list(basis.cross_validate(some, folds, best.centers, widths))
-            best, tried = min(searched, key=attrgetter("error")), tried + searched
+            candidates = [(centers, start.weights[: len(centers)])]
+        best = best_of(candidates)
+        network = Network.radial(best.centers, rows.y.shape[1])
         self._descend(network, basis.least_squares(rows, best), rows, start, 0)
         self.loss_passes_ += len(tried)
         self.n_passes_ += len(tried)

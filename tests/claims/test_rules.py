@@ -29,7 +29,7 @@ def test_verdicts(interval, paper, expected):
         ([rules.HOLDS, rules.NOT_MEASURED], rules.HOLDS),
         ([rules.HOLDS, rules.SMALLER], rules.SMALLER),
         ([rules.HOLDS, rules.UNCLEAR], rules.PARTLY),
-        ([rules.SMALLER, rules.CONTRADICTED], rules.PARTLY),
+        ([rules.SMALLER, rules.CONTRADICTED], rules.MIXED),
         ([rules.UNCLEAR, rules.CONTRADICTED], rules.CONTRADICTED),
         ([rules.UNCLEAR], rules.UNCLEAR),
         ([rules.NOT_TESTABLE], rules.NOT_TESTABLE),

@@ -41,7 +41,6 @@ def test_equally_good_models_are_rarely_called_different(keys):
             for folds in (squares[fits] for fits in plan.repeats)
         ]
         corrected.append(corrected_mean(np.concatenate(shares), plan.reuse).p_value < 0.05)
-    print(np.mean(plain), np.mean(corrected))
     assert np.mean(plain) > 0.3
     assert np.mean(corrected) < 0.1
 
