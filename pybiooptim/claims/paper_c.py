@@ -10,7 +10,7 @@ from pybiooptim.analysis.splitters import Split
 from pybiooptim.claims import figures
 from pybiooptim.claims.cases import Case
 from pybiooptim.claims.experiment import Experiment, Finding, Options
-from pybiooptim.comparison.rows import Rows
+from pybiooptim.comparison.rows import ComparedRows
 from pybiooptim.comparison.splits import plan_splits
 from pybiooptim.comparison.trials import Draw
 from pybiooptim.regressors.presets import preset
@@ -43,20 +43,22 @@ def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
         }
     )
     experiment.judge_error("C1", "CS-BP", "BP", paper=_RMSE_OVER_BP)
-    experiment.judge_error("C1", "CS-BP", "BP (rate 0.1)", paper=_RMSE_OVER_BP, headline=False)
-    experiment.judge_error("C1", "CS-BP", "adaptive BP")
+    experiment.judge_error("C1", "CS-BP", "BP (rate 0.1)", paper=_RMSE_OVER_BP)
+    experiment.judge_error("C1", "CS-BP", "adaptive BP", deciding=False)
     experiment.judge_restarts("C1", "CS-BP", "adaptive BP")
     _judge_schedules(experiment)
     experiment.judge_convergence("C3", "adaptive BP", "BP")
-    experiment.judge_convergence("C3", "adaptive BP", "BP (rate 0.1)", headline=False)
+    experiment.judge_convergence("C3", "adaptive BP", "BP (rate 0.1)")
     experiment.rank_defaults("CS-BP")
     return experiment.findings, figures.convergence_figure(
         experiment, ["BP", "adaptive BP", "CS-BP"]
     )
 
 
-def _by_batches(rows: Rows, seed: int) -> Split:
-    return plan_splits(rows, [seed], _FOLDS).splits[seed]
+def _by_batches(rows: ComparedRows, seed: int) -> Split:
+    """Five seeds in a row share a shuffle, and take a fold each."""
+    shuffle, fold = divmod(seed, _FOLDS)
+    return plan_splits(rows, [shuffle], _FOLDS).splits[fold]
 
 
 def _top_inputs(draw: Draw) -> Draw:
@@ -79,4 +81,4 @@ def _judge_schedules(experiment: Experiment) -> None:
     for falling, fixed in ((ours, usual), (ours, higher), (wider, usual)):
         errors = (experiment.final_errors(label) for label in (falling, fixed))
         test = f"training MSE after the search, {falling} / {fixed}"
-        experiment.judge("C2", test, *errors, headline=(falling, fixed) == (ours, usual))
+        experiment.judge("C2", test, *errors, deciding=(falling, fixed) == (ours, usual))

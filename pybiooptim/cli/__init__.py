@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import typer
 
 from pybiooptim._options import options_as_flags
-from pybiooptim.cli import fitting, model_files, running, studying, upkeep
+from pybiooptim.cli import fitting, model_files, planning, running, studying, upkeep
 from pybiooptim.cli.messages import say, worded
 from pybiooptim.cli.options import spread_lists
 
@@ -20,6 +20,7 @@ _COMMANDS = (
     studying.inspect,
     fitting.fit,
     studying.compare,
+    planning.suggest,
     running.predict,
     running.update,
     upkeep.health,

@@ -1,5 +1,6 @@
 """The least-squares support vector machine."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 from pybiooptim._parameters import check_choice, check_integer, check_number, make_rng, refuse
 from pybiooptim._types import Floats, Seed
 from pybiooptim.regressors import lssvm_tuning, system
-from pybiooptim.regressors.base import Rows, ScaledRegressor, number_groups, standard_scaling
+from pybiooptim.regressors.base import (
+    Rows,
+    ScaledRegressor,
+    number_groups,
+    reciprocal,
+    standard_scaling,
+)
 from pybiooptim.regressors.covariance import KINDS, Covariance, Term
-from pybiooptim.regressors.lssvm_tuning import Settings, noise_of
+from pybiooptim.regressors.lssvm_tuning import KernelSettings, noise_of
 
 _MOST_EXACT_ROWS = 12_000
 _MOST_TUNING_ROWS = 1_500
@@ -23,26 +30,26 @@ class LSSVMRegressor(ScaledRegressor):
 
     Parameters
     ----------
-    kernel : "auto", "rbf", "matern", "exponential", "linear" or "poly"
+    kernel : "auto", "rbf", "matern", "exponential", "linear" or "poly", default "auto"
         "rbf" is exp(-‖x - z‖² / sigma2). "auto" is that if `sigma2` is given, and otherwise
         Matérn 3/2 plus a linear term.
-    C : float or None
+    C : float, default None
         The papers' γ: larger fits closer. None tunes it.
-    sigma2 : float, one float per input, or None
+    sigma2 : float or one float per input, default None
         The kernel's squared length, on the scaled inputs. None tunes it. "linear" has none.
-    degree : int
+    degree : int, default 3
         Of the "poly" kernel, (1 + x·z / sigma2) ** degree.
-    scale : bool
+    scale : bool, default True
         Standardise inputs and targets.
-    tuning : "evidence" or "coordinate"
+    tuning : "evidence" or "coordinate", default "evidence"
         "evidence" finds one length per input by marginal likelihood, and checks the result by
         leaving out each of the `groups`. "coordinate" raises C and then one sigma2 to the first
         minimum of the left-out error. Both use at most 1,500 rows.
-    solver : "auto", "exact" or "nystrom"
+    solver : "auto", "exact" or "nystrom", default "auto"
         "auto" is exact up to 12,000 rows.
-    n_landmarks : int
+    n_landmarks : int, default 1500
         The size of Nyström's basis.
-    random_state : int, generator or None
+    random_state : int or generator, default 0
         Draws the landmarks, and the rows that tune a large fit.
 
     Attributes
@@ -52,6 +59,11 @@ class LSSVMRegressor(ScaledRegressor):
     covariance_ : the kernel; `covariance_.matrix(x, z)` evaluates it on scaled inputs.
     search_curve_ : the least tuning loss after each trial.
     sweeps_ : for coordinate tuning, (value, left-out error) rows under "C" and "sigma2".
+
+    Examples
+    --------
+    >>> model = LSSVMRegressor().fit(X, y, groups=batch)
+    >>> mean, deviation = model.predict(new_X, return_std=True)
     """
 
     def __init__(
@@ -150,19 +162,27 @@ class LSSVMRegressor(ScaledRegressor):
     def _predict(self, x: Floats) -> Floats:
         return self.expansion_.predict(x)
 
+    def _kept_rows(self) -> tuple[Rows, float]:
+        if getattr(self, "kept_x_", None) is not None or self.noise_ is None:
+            return super()._kept_rows()
+        # An exact solution holds every training row, though not their groups.
+        x = self.support_vectors_ * reciprocal(self.x_gain_) + self.x_offset_
+        y = self._predict(x) + self.dual_coef_ * self.noise_[:, None] * self.y_scale_
+        restored = copy(self)
+        restored._keep(Rows(x, y, 1 / (self.C_ * self.noise_), None))
+        return restored._kept_rows()
+
     def _scaling(self, values: Floats, rows: Rows) -> tuple[Floats, Floats]:
         if self.scale:
             return standard_scaling(values, rows.weight)
         return np.zeros(values.shape[1]), np.ones(values.shape[1])
 
-    def _tuned(self, rows: Rows, rng: np.random.Generator) -> Settings:
+    def _tuned(self, rows: Rows, rng: np.random.Generator) -> KernelSettings:
         mean_weight = 1.0 if rows.weight is None else rows.weight.mean()
-        start = Settings(self._first_covariance(rows), self.C or 10.0 / mean_weight)
+        start = KernelSettings(self._first_covariance(rows), self.C or 10.0 / mean_weight)
         if len(rows) < 3 or not (self.C is None or start.covariance.terms[0].common_spread):
             return start
-        if len(rows) > _MOST_TUNING_ROWS:
-            rows = rows.take(np.sort(rng.choice(len(rows), _MOST_TUNING_ROWS, replace=False)))
-        return _TUNERS[self.tuning](start, rows, self.C is None)
+        return _TUNERS[self.tuning](start, rows.sample(_MOST_TUNING_ROWS, rng), self.C is None)
 
     def _first_covariance(self, rows: Rows) -> Covariance:
         inputs = rows.x.shape[1]
@@ -191,7 +211,7 @@ class LSSVMRegressor(ScaledRegressor):
             return Covariance((term,))
         return Covariance((term, Term("linear", columns, lengths, 0.3, amplitude_spread=3.0)))
 
-    def _record_trials(self, settings: Settings) -> None:
+    def _record_trials(self, settings: KernelSettings) -> None:
         curve = np.minimum.accumulate(np.array(settings.curve, dtype=np.float64))
         # Coordinate tuning's losses are squared errors, reported in the target's units.
         unit = self._squared_unit() if settings.sweeps else 1.0
