@@ -4,11 +4,13 @@ from . import plots as plots
 from .comparison import compare as compare
 from .export import export_onnx as export_onnx
 from .kernels import backend as backend
+from .optimizers import CMAES as CMAES
 from .optimizers import GA as GA
 from .optimizers import PSO as PSO
 from .optimizers import AdaptiveGA as AdaptiveGA
 from .optimizers import ClonalGA as ClonalGA
 from .optimizers import CuckooSearch as CuckooSearch
+from .optimizers import calibrate as calibrate
 from .optimizers import minimize as minimize
 from .regressors.bp import BPRegressor as BPRegressor
 from .regressors.hit_rate_search import HitRateSearch as HitRateSearch
