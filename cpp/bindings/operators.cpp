@@ -1,31 +1,10 @@
 #include "kernels/operators.hpp"
 
-#include <optional>
-
-#include "bindings/arrays.hpp"
+#include "bindings/populations.hpp"
 
 namespace pbo {
 namespace operators {
 namespace {
-
-// Releases the GIL for long work only. Most of these kernels take microseconds, and winning the
-// GIL back from a busy thread takes milliseconds.
-struct ReleaseIfLong {
-  explicit ReleaseIfLong(Index genes) {
-    if (genes > 100'000) release.emplace();
-  }
-  std::optional<py::gil_scoped_release> release;
-};
-
-Box box_of(const Doubles& box) {
-  require_shape(box, "box", {2, kAnySize});
-  return {box.data(), box.data() + box.shape(1), box.shape(1)};
-}
-
-Index count_of(const py::array& points, Index variables) {
-  require_shape(points, "points", {kAnySize, variables});
-  return points.shape(0);
-}
 
 Index scored_count(const py::array& points, const py::array& scores, Index variables) {
   require_shape(scores, "scores", {count_of(points, variables), 2});
@@ -36,23 +15,11 @@ Scored<const double> scored(const Doubles& points, const Doubles& scores, Index 
   return {points.data(), scores.data(), scored_count(points, scores, variables)};
 }
 
-double* in_place(Output& array) {
-  require(array.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_, "an array is not aligned");
-  return array.mutable_data();
-}
-
 void require_rows(const Integers& parents, Index count) {
   const std::int64_t* rows = parents.data();
   bool inside = true;
   for (Index i = 0, size = parents.size(); i < size; ++i) inside &= rows[i] >= 0 && rows[i] < count;
   require(inside, "a parent is not in the population");
-}
-
-// NumPy refuses a shape that is too large, but only after pybind11 has multiplied it out.
-template <class T = double>
-py::array_t<T> matrix(Index rows, Index columns) {
-  require(rows >= 0 && columns >= 0 && columns < Index(1) << 40, "a count is out of range");
-  return py::array_t<T>({rows, columns});
 }
 
 auto call_scatter(Index count, const Doubles& bounds, Key key) {

@@ -130,6 +130,13 @@ bool Cholesky::factorize(const Triangle& matrix, double shift) {
   return true;
 }
 
+void Cholesky::complete_panels() {
+  for (Index row = 0; row < size(); ++row) {
+    std::fill_n(&at(row, row - row % kStrip), row % kStrip, 0.0);
+    at(row, row) = 1 / reciprocals_.data()[row];
+  }
+}
+
 void Cholesky::solve(double* vector) const {
   const double* reciprocals = reciprocals_.data();
   std::fill(vector + size(), vector + panels() * kStrip, 0.0);

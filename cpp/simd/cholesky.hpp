@@ -41,6 +41,8 @@ class Cholesky : public Triangle {
   // Factorises A = matrix + shift * I; the matrix may be this object itself. False if A is not
   // positive definite to working precision.
   bool factorize(const Triangle& matrix, double shift);
+  // Writes U's diagonal and the zeros below it, after which panel() can be multiplied by.
+  void complete_panels();
   // Replaces `vector` by A^-1 vector. It has room for panels() * kStrip values.
   void solve(double* vector) const;
   double log_determinant() const;

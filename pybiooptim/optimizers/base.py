@@ -3,6 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -12,7 +13,9 @@ from numpy.typing import ArrayLike
 from pybiooptim import kernels
 from pybiooptim._parameters import check_choice, check_integer, check_memory, make_rng, refuse
 from pybiooptim._types import Floats, Seed
-from pybiooptim.optimizers.space import Space, as_floats
+from pybiooptim.optimizers.agreement import agreement, spread_of
+from pybiooptim.optimizers.constraints import Constraint
+from pybiooptim.optimizers.space import Space, as_floats, whole
 
 NO_VIOLATIONS = np.empty(0)
 # Generations between checks for a population that has converged.
@@ -63,9 +66,7 @@ class Optimizer(ABC):
             check_integer("population_size", self.population_size, 2)
         if self.n_generations is not None:
             check_integer("n_generations", self.n_generations, 0)
-        if isinstance(max_evals, float) and max_evals.is_integer():
-            max_evals = int(max_evals)
-        if max_evals is not None:
+        if (max_evals := whole(max_evals)) is not None:
             check_integer("max_evals", max_evals, 1)
         check_choice("restart", self.restart, (True, False))
         run = self._checked_run()
@@ -109,7 +110,7 @@ class Search(ABC, Generic[Settings]):
         self, settings: Settings, space: Space, max_evals: int | None, rng: np.random.Generator
     ) -> None:
         self.settings, self.space, self.box = settings, space, space.box
-        usual_evals = max(10_000, 1_000 * space.size)
+        self.usual_evals = usual_evals = max(10_000, 1_000 * space.size)
         self.size = int(settings.population_size or self._default_size(max_evals or usual_evals))
         if len(space.starts) > self.size:
             raise ValueError(f"x0 has {len(space.starts)} rows, but population_size={self.size}.")
@@ -127,6 +128,9 @@ class Search(ABC, Generic[Settings]):
         self.phase = 0
         self._best: Floats | None = None
         self._record = (math.inf, math.inf)
+        # The best score of each independent start, and the row of the last batch that was best.
+        self._starts: list[tuple[float, float]] = []
+        self._leader, self._spread = 0, 0.0
         self._key = int(rng.integers(2**60))
         self._needs_population = True
         self._pending: Floats | None = None
@@ -176,10 +180,16 @@ class Search(ABC, Generic[Settings]):
         points = self._pending
         assert points is not None
         scores, best, violation, value = kernels.operators.score(values, violations)
-        if (violation, value) < self._record or self._best is None:
+        if self._needs_population:
+            self._begin_start()
+            self._spread = self._spread or spread_of(values)
+        score = violation, value
+        if score < self._starts[-1]:
+            self._starts[-1], self._leader = score, best
+        if score < self._record or self._best is None:
             self._best, self.fun = points[best].copy(), float(values[best])
             self.violation = float(violations[best]) if len(violations) else 0.0
-            self._record = violation, value
+            self._record = score
         if self._is_cut_short or len(values) < len(points):
             self.done = True
         elif self._needs_population:
@@ -196,6 +206,18 @@ class Search(ABC, Generic[Settings]):
         self._pending = None
         self.nfev += len(values)
         self.done = self.done or self.nfev >= self.max_evals or self.nit >= self.max_generations
+
+    def _lead(self, step: Callable[..., bool], constraints: list[Constraint]) -> None:
+        """Run under `minimize`, whose `step` has one batch measured and says whether to go on."""
+        while step():
+            pass
+
+    def _begin_start(self) -> None:
+        self._starts.append((math.inf, math.inf))
+
+    def _agreement(self) -> dict[str, Any]:
+        values = [math.inf if violation else value for violation, value in self._starts]
+        return agreement(np.array(values), self._spread)
 
     def _progress(self) -> float:
         """From 0 at the start to 1 at whichever limit comes first."""

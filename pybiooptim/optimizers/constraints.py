@@ -43,6 +43,15 @@ class Constraint:
         columns = np.broadcast_to(self.is_equality, measures.shape[1])
         return measures[:, columns] - np.broadcast_to(self.level, columns.shape)[columns]
 
+    def slacks(self, points: Floats) -> Floats:
+        """How far the measures are inside each finite limit of the inequalities."""
+        measures = self._measures(points)
+        limits = np.array([self.lower, self.upper]).reshape(2, -1)
+        binding = np.isfinite(limits) & ~self.is_equality
+        with np.errstate(invalid="ignore", over="ignore"):
+            slacks = np.stack([measures - self.lower, self.upper - measures], axis=1)
+        return slacks[:, np.broadcast_to(binding, slacks.shape[1:])]
+
     def violations(self, points: Floats) -> Floats:
         measures = self._measures(points)
         with np.errstate(invalid="ignore", over="ignore"):

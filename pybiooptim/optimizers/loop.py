@@ -15,6 +15,8 @@ from scipy.optimize import OptimizeResult
 
 from pybiooptim._parameters import check_choice, check_number, refuse
 from pybiooptim._types import Floats, Integers, Seed
+from pybiooptim.optimizers.agreement import verdict
+from pybiooptim.optimizers.auto import Auto
 from pybiooptim.optimizers.base import NO_VIOLATIONS, Optimizer, Search
 from pybiooptim.optimizers.constraints import Constraint, read_constraints, repair_for
 from pybiooptim.optimizers.names import resolve
@@ -39,7 +41,7 @@ class History:
 def minimize(
     fun: Callable[..., Any],
     bounds: Any,
-    method: str | Optimizer = "ga",
+    method: str | Optimizer = "auto",
     *,
     max_evals: int | None = None,
     max_time: float | None = None,
@@ -98,7 +100,9 @@ def minimize(
         the callback did not stop. It does not prove that the value is the least there is.
     """
     _check_arguments(fun, max_time, target, batched, callback, n_jobs, progress)
-    optimizer = resolve(method)
+    optimizer = (
+        Auto() if isinstance(method, str) and method == "auto" else resolve(method, also="auto")
+    )
     search = optimizer.start(bounds, max_evals=max_evals, integrality=integrality, x0=x0, rng=rng)
     if max_time is not None and max_evals is None:
         search.max_evals = math.inf
@@ -157,6 +161,9 @@ class _Loop:
         self.evaluate = objective.evaluate
         self.violations = NO_VIOLATIONS
         self.show: Callable[[float, float], None] | None = None
+        self.reason: str | None = None
+        self.counts: list[int] = []
+        self.values: list[float] = []
 
     def limit(self, max_time: float | None, target: float | None) -> None:
         self.started, self.max_time = monotonic(), max_time or math.inf
@@ -169,26 +176,27 @@ class _Loop:
         self.evaluate = lambda points: self.objective.evaluate_on(parallel, workers, points)
 
     def run(self) -> OptimizeResult:
-        search, evaluate, constraints = self.search, self.evaluate, self.constraints
-        counts, values = [], []
-        reason = None
-        while not (search.done or reason):
-            points = self._ask_with_constraints() if constraints else search.ask()
-            told = evaluate(points)
-            search._advance(told, self.violations[: len(told)] if constraints else NO_VIOLATIONS)
-            if self.has_limits:
-                reason = self._limit_reached()
-            if not search.phase or search.done or reason:
-                counts.append(search.nfev)
-                values.append(search.fun)
-                if self.show:
-                    self.show(max(search._progress(), self._time_used()), search.fun)
-                if self.callback is not None and self._callback_stops():
-                    reason = reason or _CALLBACK
-        return self._result(reason, History(np.array(counts), np.array(values)))
+        self.search._lead(self._step, self.constraints)
+        return self._result(self.reason, History(np.array(self.counts), np.array(self.values)))
 
-    def _ask_with_constraints(self) -> Floats:
-        if self.repair:
+    def _step(self, mend: bool = True) -> bool:
+        """Measure one batch, moved onto the equalities if `mend`, and say whether to go on."""
+        search, constraints = self.search, self.constraints
+        told = self.evaluate(self._ask_with_constraints(mend) if constraints else search.ask())
+        search._advance(told, self.violations[: len(told)] if constraints else NO_VIOLATIONS)
+        if self.has_limits:
+            self.reason = self._limit_reached()
+        if not search.phase or search.done or self.reason:
+            self.counts.append(search.nfev)
+            self.values.append(search.fun)
+            if self.show:
+                self.show(max(search._progress(), self._time_used()), search.fun)
+            if self.callback is not None and self._callback_stops():
+                self.reason = self.reason or _CALLBACK
+        return not (search.done or self.reason)
+
+    def _ask_with_constraints(self, mend: bool) -> Floats:
+        if self.repair and mend:
             self.repair.apply(self.search._next_points())
         points = self.search.ask()
         self.violations = np.sum([c.violations(points) for c in self.constraints], axis=0)
@@ -246,5 +254,7 @@ class _Loop:
         result = self._best()
         success = failure is None and reason != _CALLBACK
         message = f"{failure} {reason}" if failure else reason
-        result.update(success=success, message=message, history=history)
+        result.update(success=success, message=message, history=history, **search._agreement())
+        if success:
+            result.message += f" {verdict(result)}"
         return result

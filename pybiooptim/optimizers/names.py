@@ -6,11 +6,13 @@ from pybiooptim._parameters import refuse
 from pybiooptim.optimizers.adaptive import AdaptiveGA
 from pybiooptim.optimizers.base import Optimizer
 from pybiooptim.optimizers.clonal import ClonalGA
+from pybiooptim.optimizers.cma import CMAES
 from pybiooptim.optimizers.cuckoo import CuckooSearch
 from pybiooptim.optimizers.ga import GA
 from pybiooptim.optimizers.pso import PSO
 
 OPTIMIZERS: dict[str, type[Optimizer]] = {
+    "cma": CMAES,
     "ga": GA,
     "clonal": ClonalGA,
     "adaptive-ga": AdaptiveGA,
@@ -19,11 +21,13 @@ OPTIMIZERS: dict[str, type[Optimizer]] = {
 }
 
 
-def resolve(method: Any, parameter_name: str = "method") -> Optimizer:
-    """The optimiser that `method` is or names. An error speaks of `parameter_name`."""
+def resolve(method: Any, parameter_name: str = "method", also: str | None = None) -> Optimizer:
+    """The optimiser that `method` is or names. An error speaks of `parameter_name`, and
+    lists `also` among the names.
+    """
     if isinstance(method, Optimizer):
         return method
     if not isinstance(method, str) or method not in OPTIMIZERS:
-        names = ", ".join(map(repr, OPTIMIZERS))
+        names = ", ".join(map(repr, [also, *OPTIMIZERS] if also else OPTIMIZERS))
         refuse(parameter_name, method, f"an optimiser such as GA(), or one of {names}")
     return OPTIMIZERS[method]()

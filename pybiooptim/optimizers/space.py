@@ -20,6 +20,11 @@ def as_floats(name: str, value: Any, allowed: str) -> Floats:
         refuse(name, value, allowed)
 
 
+def whole(count: Any) -> Any:
+    """A count that was written as a float, such as 1e4, as an integer. Anything else stays."""
+    return int(count) if isinstance(count, float) and count.is_integer() else count
+
+
 def _read_bounds(bounds: Any, x0: Any) -> Floats:
     allowed = "one (lower, upper) pair per variable, or a scipy.optimize.Bounds"
     if isinstance(bounds, Bounds):
@@ -61,9 +66,16 @@ class Space:
             points[..., self.integers] = np.rint(points[..., self.integers]).clip(*self._ends) + 0.0
         return points
 
+    def unfixed(self) -> Integers:
+        """The variables that can take more than one value."""
+        widths = self.box[1] - self.box[0]
+        if self.integers is not None:
+            widths[self.integers] -= 1
+        return np.flatnonzero(widths)
+
     def continuous(self) -> Integers:
         """The variables that are neither integers nor fixed."""
-        unfixed = np.flatnonzero(self.box[0] < self.box[1])
+        unfixed = self.unfixed()
         return unfixed if self.integers is None else np.setdiff1d(unfixed, self.integers)
 
     def _read_starts(self, x0: Any) -> Floats:

@@ -1,0 +1,125 @@
+"""Local refinement by BFGS, with slopes from batches of finite differences.
+
+The differences are taken along the rows of a factor of the inverse Hessian, not along the axes.
+In those directions even a narrow valley looks round, so the slopes stay accurate in it.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from pybiooptim import kernels
+from pybiooptim._types import Floats, Integers
+from pybiooptim.optimizers.distribution import unfold
+
+# The multiples of the quasi-Newton step that one batch tries.
+_LENGTHS = np.array([0.25, 1, 2, 6])
+# Iterations from one measurement of the curvatures to the next.
+_RESCALE_INTERVAL = 8
+# Steps that fail this often mean a kink or noise, which CMA-ES handles better.
+_MOST_FAILURES = 3
+
+
+class Descent:
+    """Moves the `free` variables downhill from `point`, whose value is known.
+
+    The directions are scaled so that the curvature along each is about 1.
+    """
+
+    def __init__(
+        self,
+        measure: Callable[[Floats], Floats],
+        box: Floats,
+        free: Integers,
+        point: Floats,
+        value: float,
+    ) -> None:
+        self._measure, self._box, self.value = measure, box, value
+        self._x = unfold(point, box)
+        self._directions = np.zeros((len(free), len(point)))
+        self._directions[np.arange(len(free)), free] = 0.1 * (box[1] - box[0])[free]
+        self._nudge = 1e-5
+        # The last step and the slopes before it, in units of the directions.
+        self._last: tuple[Floats, Floats] | None = None
+
+    def run(self, record: float, iterations: float) -> None:
+        """Go on until it converges, fails, or is settling above the `record` value."""
+        values, failures, age = [self.value], 0, 0
+        while len(values) <= iterations and failures <= _MOST_FAILURES:
+            rescales = not age % _RESCALE_INTERVAL
+            slopes = self._rescale(len(values) == 1) if rescales else self._slopes()
+            if self._last is not None:
+                slopes = self._update(slopes, *self._last)
+            if self._advance(slopes, 4 if rescales else 2):
+                values.append(self.value)
+                age += 1
+                if len(values) > 3 and _has_settled(values, record):
+                    return
+            elif rescales and self._last is None:
+                return
+            else:
+                self._last, failures, age = None, failures + 1, 0
+
+    def _at(self, moves: Floats) -> Floats:
+        return self._measure(kernels.cma.fold(self._x + moves, self._box))
+
+    def _slopes(self) -> Floats:
+        """Forward differences, less the part that the curvature explains."""
+        nudge = self._nudge
+        return (self._at(nudge * self._directions) - (self.value + nudge * nudge / 2)) / nudge
+
+    def _rescale(self, is_first: bool) -> Floats:
+        """Slopes by central differences, whose curvatures give the directions their lengths."""
+        nudge, directions = self._nudge, self._directions
+        changes = self._at(nudge * np.concatenate([directions, -directions])) - self.value
+        ahead, behind = changes.reshape(2, -1)
+        slopes, curvatures = (ahead - behind) / (2 * nudge), (ahead + behind) / nudge / nudge
+        unusable = ~np.isfinite(curvatures)
+        slopes[unusable] = curvatures[unusable] = 0
+        if is_first:
+            # Far from a minimum the curvature says little, so no first step passes the directions.
+            curvatures = np.maximum(np.abs(curvatures), np.abs(slopes))
+            curvatures[curvatures == 0] = curvatures.max() or 1
+        else:
+            curvatures = np.where(curvatures > 0, curvatures, 1).clip(1e-2, 1e6)
+        factors = curvatures**-0.5
+        directions *= factors[:, None]
+        if self._last is not None:
+            self._last = self._last[0] / factors, self._last[1] * factors
+        return slopes * factors
+
+    def _update(self, slopes: Floats, step: Floats, earlier: Floats) -> Floats:
+        """BFGS in product form. Returns the slopes along the new directions."""
+        change = slopes - earlier
+        curvature, length = step.dot(change), step.dot(step)
+        if not 1e-8 * length < curvature < math.inf:
+            return slopes
+        turn = step / (curvature**0.5 * length**0.5) - change / curvature
+        self._directions += turn[:, None] * step.dot(self._directions)
+        return slopes + turn * step.dot(slopes)
+
+    def _advance(self, slopes: Floats, tries: int) -> bool:
+        """Take the best of a batch of steps, or of shorter ones, and size the next differences."""
+        expected, before = slopes.dot(slopes), self.value
+        move, lengths = -slopes.dot(self._directions), _LENGTHS
+        # Differences shorter than this would measure rounding errors.
+        shortest = max(1e-6 * math.sqrt(abs(before)), 1e-150)
+        for _ in range(tries if 1e-16 * abs(before) < expected < math.inf else 0):
+            values = self._at(lengths[:, None] * move)
+            best = values.argmin()
+            if values[best] < before:
+                self._x, self.value = self._x + lengths[best] * move, float(values[best])
+                self._last = -lengths[best] * slopes, slopes
+                self._nudge = max(3e-3 * math.sqrt(before - self.value), shortest)
+                return True
+            lengths = lengths / 72
+        self._nudge = max(0.1 * min(self._nudge, 3e-3 * math.sqrt(expected)), shortest)
+        return False
+
+
+def _has_settled(values: list[float], record: float) -> bool:
+    """Whether the last three steps gained next to nothing, or too little to reach the record."""
+    now = values[-1]
+    least = max(0.01 * (now - record), 1e-13 * abs(now), 1e-40 * (values[0] - now))
+    return not values[-4] - now > least
