@@ -31,7 +31,9 @@ class Regression:
         """For one point, or for each row of points."""
         names = {f"b{i + 1}": b[..., i, None] for i in range(b.shape[-1])}
         with np.errstate(all="ignore"):
-            return eval(self.formula, {"__builtins__": {}}, FUNCTIONS | self.inputs | names) - self.y
+            return (
+                eval(self.formula, {"__builtins__": {}}, FUNCTIONS | self.inputs | names) - self.y
+            )
 
     def squares(self, b):
         with np.errstate(all="ignore"):

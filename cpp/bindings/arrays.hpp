@@ -61,6 +61,7 @@ void bind_network(py::module_ module);
 void bind_forest(py::module_ module);
 void bind_gram(py::module_ module);
 void bind_cma(py::module_ module);
+void bind_descent(py::module_ module);
 void bind_operators(py::module_ module);
 
 }  // namespace pbo

@@ -25,16 +25,6 @@ Draws draws_of(Output& draws, Index size) {
   return {normals, normals + draws.size() / 2, draws.shape(1)};
 }
 
-auto call_fold(const Doubles& points, const Doubles& bounds) {
-  const Box box = box_of(bounds);
-  const Index count = count_of(points, box.size);
-  auto folded = matrix(count, box.size);
-  double* out = folded.mutable_data();
-  const ReleaseIfLong release(folded.size());
-  PBO_DISPATCH(fold)(points.data(), count, box, out);
-  return folded;
-}
-
 auto call_sample(Output vectors, Output correlations, Output work, const Doubles& bounds, Key key) {
   const Box box = box_of(bounds);
   const Distribution distribution = distribution_of(vectors, correlations, box.size);
@@ -67,7 +57,6 @@ void call_adapt(Output vectors, Output correlations, Output work, const Doubles&
 
 void bind_cma(py::module_ module) {
   const py::arg any, changed = py::arg().noconvert();
-  module.def("fold", &cma::call_fold);
   module.def("sample", &cma::call_sample, changed, changed, changed, any, any);
   module.def("adapt", &cma::call_adapt, changed, changed, changed, any, any, any, any);
 }

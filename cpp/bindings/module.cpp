@@ -8,5 +8,6 @@ PYBIND11_MODULE(_core, module) {
   pbo::bind_forest(module.def_submodule("forest"));
   pbo::bind_gram(module.def_submodule("gram"));
   pbo::bind_cma(module.def_submodule("cma"));
+  pbo::bind_descent(module.def_submodule("descent"));
   pbo::bind_operators(module.def_submodule("operators"));
 }

@@ -24,8 +24,6 @@ struct Rates {
 };
 
 template <Isa>
-void fold(const double* points, Index count, Box box, double* folded);
-template <Isa>
 void sample(const Distribution& distribution, Draws draws, Box box, Key key, double* points);
 template <Isa>
 void adapt(const Distribution& distribution, Draws draws, const double* scores,

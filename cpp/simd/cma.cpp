@@ -6,13 +6,12 @@
 #include <vector>
 
 #include "simd/cholesky.hpp"
+#include "simd/fold.hpp"
 #include "simd/operators_scores.hpp"
 #include "simd/random.hpp"
 
 namespace pbo::cma {
 namespace {
-
-constexpr double kMargin = 0.005;
 
 void draw_normals(Key key, Index size, double* out) {
   constexpr Index kBlock = 256;
@@ -75,14 +74,6 @@ bool correlate(const double* correlations, Draws draws, Index size) {
              });
   }
   return true;
-}
-
-double fold_one(double x, double lower, double upper) {
-  const double margin = kMargin * (upper - lower), start = lower - margin, end = upper + margin;
-  if (x < start || x > end) x = start + std::abs(std::remainder(x - start, 2 * (end - start)));
-  if (x < lower + margin) x = lower + (x - start) * ((x - start) / (4 * margin));
-  else if (x > upper - margin) x = upper - (end - x) * ((end - x) / (4 * margin));
-  return x > lower ? std::min(x, upper) : lower;
 }
 
 // Each point's weight in the mean, and in the covariance.
@@ -155,17 +146,6 @@ void follow(double* path, const double* move, double rate, double push, Index si
 }  // namespace
 
 template <>
-void fold<kIsa>(const double* points, Index count, Box box, double* folded) {
-  for (Index i = 0; i < count; ++i, points += box.size, folded += box.size) {
-    for (Index j = 0; j < box.size; ++j) {
-      const double x = points[j], lower = box.lower[j], upper = box.upper[j];
-      const double margin = kMargin * (upper - lower);
-      folded[j] = (x > lower + margin) & (x < upper - margin) ? x : fold_one(x, lower, upper);
-    }
-  }
-}
-
-template <>
 void sample<kIsa>(const Distribution& distribution, Draws draws, Box box, Key key, double* points) {
   const Index size = box.size;
   draw_normals(key, draws.count * size, draws.normals);
@@ -177,7 +157,7 @@ void sample<kIsa>(const Distribution& distribution, Draws draws, Box box, Key ke
           distribution.mean[j] + distribution.deviations[j] * draws.steps[i * size + j];
     }
   }
-  fold<kIsa>(points, draws.count, box, points);
+  fold(points, draws.count, box);
 }
 
 template <>

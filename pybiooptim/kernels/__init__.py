@@ -14,9 +14,9 @@ from pybiooptim._parameters import check_choice
 from pybiooptim.kernels.threads import manage_threads
 
 if TYPE_CHECKING:
-    from pybiooptim.kernels.twins import checks, cma, forest, gram, network, operators  # noqa: F401
+    from pybiooptim.kernels.twins import checks, cma, descent, forest, gram, network, operators  # noqa: F401
 
-_TOPICS = ("checks", "cma", "forest", "gram", "network", "operators")
+_TOPICS = ("checks", "cma", "descent", "forest", "gram", "network", "operators")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pybiooptim._types import Floats
+from pybiooptim._types import Booleans, Floats
 
 
 def spread_of(values: Floats) -> float:
@@ -22,10 +22,11 @@ def tolerance(best: float, spread: float) -> float:
     return max(1e-6 * min(abs(best), spread), 1e-10 * min(1.0, spread), 1e-13 * abs(best))
 
 
-def agreement(values: Floats, spread: float) -> dict[str, Any]:
-    """A result's fields, from the best value of each start."""
+def agreement(values: Floats, spread: float, counted: Booleans | bool = True) -> dict[str, Any]:
+    """A result's fields, from the best value of each start. Only `counted` starts can agree."""
     best = float(values.min())
-    count = int((values <= best + tolerance(best, spread)).sum()) if math.isfinite(best) else 0
+    reached = counted & (values <= best + tolerance(best, spread))
+    count = int(reached.sum()) if math.isfinite(best) else 0
     return {"agreed": count > 1, "n_agreed": count, "n_starts": len(values)}
 
 

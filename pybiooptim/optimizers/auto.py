@@ -32,6 +32,8 @@ _OPENING, _LONGEST_DESCENT = 0.1, 0.7
 _LEAD = 4
 # The share of the evaluations after which a leading run of CMA-ES is refined, before they end.
 _LAST_CALL = 0.85
+# Descents take turns on these log scales, for variables whose size is not known. 0 is linear.
+_DECADES = 2, 0, 3, 0, 8
 # A descent keeps a square matrix, and SLSQP factorises one in each step.
 _MOST_FOR_DESCENT, _MOST_FOR_SQP = 2000, 200
 
@@ -70,7 +72,7 @@ class AutoRun(Search[Auto]):
     def _prepare(self) -> None:
         self.settings.restart = False
         self._continuous, self._unfixed = self.space.continuous(), self.space.unfixed()
-        self._scales = cycle([LogScale(self.box, 2), None, LogScale(self.box, 3), None])
+        self._scales = cycle(LogScale(self.box, d) if d else None for d in _DECADES)
         self._sweeps = 0 < len(self._unfixed) <= _MOST_FOR_DESCENT
         # The best point and score of the start that is under way.
         self._here, self._score_here = self.box[0], (math.inf, math.inf)
@@ -141,7 +143,6 @@ class AutoRun(Search[Auto]):
         return self._score(points)
 
     def _descend_afresh(self) -> None:
-        """Every other descent is on log scales, for variables whose size is not known."""
         scale, count = next(self._scales), min(self.space.size, 100)
         box = scale.box if scale else self.box
         points = kernels.operators.scatter(count, box, self._next_key())

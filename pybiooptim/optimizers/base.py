@@ -22,6 +22,13 @@ NO_VIOLATIONS = np.empty(0)
 RESTART_INTERVAL = 8
 
 
+def best_and_middle(scores: Floats) -> list[tuple[float, float]]:
+    """The best score and the median one."""
+    order = np.lexsort(scores.T[::-1])
+    rows = order.item(0), order.item(len(order) // 2)
+    return [(scores.item(row, 0), scores.item(row, 1)) for row in rows]
+
+
 @dataclass(repr=False)
 class Optimizer(ABC):
     """The settings of an algorithm. They work with scikit-learn's `clone` and grid searches.
@@ -254,8 +261,7 @@ class Search(ABC, Generic[Settings]):
         )
 
     def _best_and_middle_scores(self) -> list[list[float]]:
-        order = np.lexsort((self.scores[:, 1], self.scores[:, 0]))
-        return [self.scores[order[0]].tolist(), self.scores[order[self.size // 2]].tolist()]
+        return [list(score) for score in best_and_middle(self.scores)]
 
     @abstractmethod
     def _prepare(self) -> None:

@@ -16,7 +16,7 @@ from pybiooptim._types import Floats, Seed
 from pybiooptim.optimizers.agreement import agreement, spread_of, tolerance, verdict
 from pybiooptim.optimizers.scales import LogScale
 from pybiooptim.optimizers.space import Space, whole
-from pybiooptim.optimizers.standard_errors import covariance, jacobian, JACOBIAN_CALLS
+from pybiooptim.optimizers.standard_errors import JACOBIAN_CALLS, covariance, jacobian
 
 # The search ends early once this many starts have reached the best fit.
 _ENOUGH_AGREEMENT = 20
@@ -101,7 +101,7 @@ class _Model:
         self.box = space.box[:, self.free]
         # Our own arithmetic meets infinite values; the user's function keeps its own warnings.
         self._as_user = copy_context().run
-        self.nfev, self.limit = 0, 0
+        self.nfev = self.limit = self._size = 0
         self.best, self.least, self.errors = self.box[0], math.inf, np.empty(0)
 
     def complete(self, values: Floats) -> Floats:
@@ -116,13 +116,22 @@ class _Model:
         returned = np.asarray(self._as_user(self._fun, self.complete(values), *self._args))
         if returned.dtype.kind not in "fiu" or not returned.size:
             raise ValueError(f"residuals must return real numbers, not {returned!r:.80}.")
-        if (
-            returned.size != (known := len(self.errors))
-            and known > 1
-            and np.isfinite(returned).all()
-        ):
-            raise ValueError(f"residuals returned {known} values, and then {returned.size}.")
+        if np.isfinite(returned).all():
+            self._check_size(returned)
+        elif returned.size != self._size:
+            # A failed simulation may give a single NaN.
+            return np.full(self._size or 1, np.nan)
         return returned.astype(np.float64).ravel()
+
+    def _check_size(self, returned: Floats) -> None:
+        if not returned.ndim:
+            raise ValueError(
+                "residuals returned one number. Return an array with one difference for each "
+                "measurement, or give a sum of squares to minimize."
+            )
+        self._size = self._size or returned.size
+        if returned.size != self._size:
+            raise ValueError(f"residuals returned {self._size} values, and then {returned.size}.")
 
     def squares(self, values: Floats) -> tuple[Floats, float]:
         """The residuals and their sum of squares, which is infinite if they are unusable."""
@@ -140,25 +149,26 @@ class _Starts:
     def __init__(self, model: _Model) -> None:
         self.model, self._spread, self._here = model, 0.0, model.best
         self.values: list[float] = []
+        self._firsts: list[float] = []
 
     def run(self, guesses: Floats, rng: np.random.Generator) -> None:
         waiting = list(guesses)
         for scale in cycle([LogScale(self.model.box, decades) for decades in _DECADES]):
             self.values.append(math.inf)
+            self._firsts.append(0)
             if waiting:
                 self._measure(waiting.pop(0))
             else:
                 self._scatter(scale, rng)
-            first = self.values[-1]
+            self._firsts[-1] = self.values[-1]
             self._descend(scale)
-            # Starts that are stuck on a plateau would all agree, and prove nothing.
-            if self.values[-1] > 0.999 * first and min(self.values[:-1], default=math.inf) <= first:
-                self.values[-1] = math.inf
             if not waiting and self.agreement()["n_agreed"] >= _ENOUGH_AGREEMENT:
                 return
 
     def agreement(self) -> dict[str, Any]:
-        return agreement(np.array(self.values), self._spread)
+        # Starts that are stuck on a plateau would all agree, and prove nothing.
+        values = np.array(self.values)
+        return agreement(values, self._spread, values < 0.999 * np.array(self._firsts))
 
     def _descend(self, scale: LogScale) -> None:
         """Roughly at first, then precisely for as long as the start is near the best and gains."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pybiooptim._parameters import check_choice, check_number
+from pybiooptim._parameters import check_choice, check_memory, check_number
 from pybiooptim._types import Floats
 from pybiooptim.optimizers.base import Optimizer, Search
 from pybiooptim.optimizers.distribution import STEP_SIZE, Distribution, centre, grown, usual_size
@@ -58,6 +58,9 @@ class CMARun(Search[CMAES]):
 
     def _prepare(self) -> None:
         self._unrounded_size = float(self.size)
+        if self.settings.diagonal is not None and not self.settings.diagonal:
+            count = len(self.space.unfixed())
+            check_memory(f"A covariance of {count} variables", count**2, "Use diagonal=True.")
 
     def _adopt(self, points: Floats, scores: Floats) -> None:
         given = 0 if self.nfev else len(self.space.starts)

@@ -36,7 +36,7 @@ class Descent:
         value: float,
     ) -> None:
         self._measure, self._box, self.value = measure, box, value
-        self._x = unfold(point, box)
+        self._x = unfold(point, box)[None]
         self._directions = np.zeros((len(free), len(point)))
         self._directions[np.arange(len(free)), free] = 0.1 * (box[1] - box[0])[free]
         self._nudge = 1e-5
@@ -49,8 +49,6 @@ class Descent:
         while len(values) <= iterations and failures <= _MOST_FAILURES:
             rescales = not age % _RESCALE_INTERVAL
             slopes = self._rescale(len(values) == 1) if rescales else self._slopes()
-            if self._last is not None:
-                slopes = self._update(slopes, *self._last)
             if self._advance(slopes, 4 if rescales else 2):
                 values.append(self.value)
                 age += 1
@@ -61,18 +59,19 @@ class Descent:
             else:
                 self._last, failures, age = None, failures + 1, 0
 
-    def _at(self, moves: Floats) -> Floats:
-        return self._measure(kernels.cma.fold(self._x + moves, self._box))
+    def _at(self, lengths: Floats, directions: Floats) -> Floats:
+        return self._measure(kernels.descent.probe(self._x, lengths, directions, self._box))
 
     def _slopes(self) -> Floats:
         """Forward differences, less the part that the curvature explains."""
         nudge = self._nudge
-        return (self._at(nudge * self._directions) - (self.value + nudge * nudge / 2)) / nudge
+        values = self._at(np.array([nudge]), self._directions)
+        return (values - (self.value + nudge * nudge / 2)) / nudge
 
     def _rescale(self, is_first: bool) -> Floats:
         """Slopes by central differences, whose curvatures give the directions their lengths."""
         nudge, directions = self._nudge, self._directions
-        changes = self._at(nudge * np.concatenate([directions, -directions])) - self.value
+        changes = self._at(np.array([nudge, -nudge]), directions) - self.value
         ahead, behind = changes.reshape(2, -1)
         slopes, curvatures = (ahead - behind) / (2 * nudge), (ahead + behind) / nudge / nudge
         unusable = ~np.isfinite(curvatures)
@@ -89,28 +88,20 @@ class Descent:
             self._last = self._last[0] / factors, self._last[1] * factors
         return slopes * factors
 
-    def _update(self, slopes: Floats, step: Floats, earlier: Floats) -> Floats:
-        """BFGS in product form. Returns the slopes along the new directions."""
-        change = slopes - earlier
-        curvature, length = step.dot(change), step.dot(step)
-        if not 1e-8 * length < curvature < math.inf:
-            return slopes
-        turn = step / (curvature**0.5 * length**0.5) - change / curvature
-        self._directions += turn[:, None] * step.dot(self._directions)
-        return slopes + turn * step.dot(slopes)
-
     def _advance(self, slopes: Floats, tries: int) -> bool:
         """Take the best of a batch of steps, or of shorter ones, and size the next differences."""
-        expected, before = slopes.dot(slopes), self.value
-        move, lengths = -slopes.dot(self._directions), _LENGTHS
+        last = self._last or (np.zeros_like(slopes), slopes)
+        move, lengths = kernels.descent.turn(self._directions, slopes, *last), _LENGTHS
+        expected, before = float(slopes.dot(slopes)), self.value
         # Differences shorter than this would measure rounding errors.
         shortest = max(1e-6 * math.sqrt(abs(before)), 1e-150)
         for _ in range(tries if 1e-16 * abs(before) < expected < math.inf else 0):
-            values = self._at(lengths[:, None] * move)
+            values = self._at(lengths, move)
             best = values.argmin()
-            if values[best] < before:
-                self._x, self.value = self._x + lengths[best] * move, float(values[best])
-                self._last = -lengths[best] * slopes, slopes
+            if (value := values.item(best)) < before:
+                length = lengths.item(best)
+                self._x += length * move
+                self.value, self._last = value, (-length * slopes, slopes)
                 self._nudge = max(3e-3 * math.sqrt(before - self.value), shortest)
                 return True
             lengths = lengths / 72

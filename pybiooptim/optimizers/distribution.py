@@ -6,15 +6,15 @@ from functools import lru_cache
 import numpy as np
 
 from pybiooptim import kernels
-from pybiooptim._parameters import check_memory
 from pybiooptim._types import Floats
+from pybiooptim.optimizers.base import best_and_middle
 from pybiooptim.optimizers.space import Space
 
 # Beyond this, correlations take longer to learn than a usual run lasts.
 _MOST_CORRELATED = 100
 # The first standard deviation, as a share of each range.
 STEP_SIZE = 0.15
-# As in the kernel `fold`.
+# As in the kernels, which fold every point into the box.
 _MARGIN = 0.005
 
 
@@ -34,7 +34,7 @@ def centre(points: Floats, scores: Floats, count: int) -> Floats:
 
 
 def unfold(point: Floats, box: Floats) -> Floats:
-    """The point that the kernel `fold` brings to `point`."""
+    """The point that the kernels fold on to `point`."""
     lower, upper = box
     point, margin = point.clip(lower, upper), _MARGIN * (upper - lower)
     low = lower - margin + 2 * np.sqrt(margin) * np.sqrt(point - lower)
@@ -74,17 +74,16 @@ class Distribution:
         self._free = free if len(free) else np.arange(1)
         self._fixed = space.box[:1] if len(self._free) < space.size else None
         self._box = np.ascontiguousarray(space.box[:, self._free])
-        n, self._width = len(self._free), self._box[1] - self._box[0]
+        n, width = len(self._free), self._box[1] - self._box[0]
         diagonal = n > _MOST_CORRELATED if diagonal is None else diagonal
         self._weights, self._rates = weights_and_rates(n, size, diagonal)
-        if not diagonal:
-            check_memory(f"A covariance of {n} variables", n * n, "Use diagonal=True.")
         self.correlations = np.eye(0 if diagonal else n)
         self.vectors = np.zeros((5, n))
-        self.vectors[:2] = unfold(mean[self._free], self._box), step_size * self._width
+        self.vectors[:2] = unfold(mean[self._free], self._box), step_size * width
         if space.integers is not None:
             # Without a least deviation, an integer would soon never change again.
             self.vectors[4, np.isin(self._free, space.integers)] = min(0.2, self._rates[0] / n)
+        self._finest = 1e-15 * width + self.vectors[4]
         self._draws = np.empty((2, size, n))
         self._patience = 30 + 10 * n + 30 * n // size
         self._best = self._middle = (math.inf, math.inf)
@@ -108,8 +107,7 @@ class Distribution:
 
         It is settling once its values differ by less than `hope` times its way to the record.
         """
-        order = np.lexsort((scores[:, 1], scores[:, 0]))
-        best, middle = (tuple(scores[order[rank]].tolist()) for rank in (0, len(order) // 2))
+        best, middle = best_and_middle(scores)
         if best < self._best or middle < self._middle:
             self._best, self._middle = min(best, self._best), min(middle, self._middle)
             self._last_gain = self._age
@@ -119,4 +117,4 @@ class Distribution:
                 return True
         if self._age - self._last_gain > self._patience:
             return True
-        return not (self.vectors[1] > 1e-15 * self._width + self.vectors[4]).any()
+        return not np.count_nonzero(self.vectors[1] > self._finest)

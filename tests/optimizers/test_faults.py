@@ -13,7 +13,7 @@ BOUNDS = [(-5, 5)] * 3
 PAPERS = ["ga-bp", "cga-bp", "cs-bp", "ga-rbf", "pso-rbf"]
 
 
-@pytest.fixture(params=OPTIMIZERS)
+@pytest.fixture(params=["auto", *OPTIMIZERS])
 def method(request):
     return request.param
 
@@ -43,7 +43,7 @@ def variables(draw):
     return sorted([draw(numbers), draw(numbers)]), is_integer
 
 
-@pytest.mark.parametrize("name", [*OPTIMIZERS, *PAPERS])
+@pytest.mark.parametrize("name", ["auto", *OPTIMIZERS, *PAPERS])
 @given(
     space=st.lists(variables(), min_size=1, max_size=5),
     size=st.integers(2, 25),
@@ -57,8 +57,10 @@ def test_invariants_of_any_run(backend, name, space, size, max_evals, stop, hole
         value = float(np.sin(x).sum())
         return holes if holes and np.cos(7 * x[0]) > 0 else value
 
-    optimizer = paper_optimizer(name) if name in PAPERS else resolve(name)
-    optimizer.set_params(population_size=size, n_generations=None)
+    optimizer = name
+    if name != "auto":
+        optimizer = paper_optimizer(name) if name in PAPERS else resolve(name)
+        optimizer.set_params(population_size=size, n_generations=None)
     (bounds, integers), seen = map(np.array, zip(*space, strict=True)), Recorder(rugged)
     options = {"max_evals": max_evals, "integrality": integers, "rng": seed, **stop}
     result = minimize(seen, bounds, optimizer, **options)
@@ -74,7 +76,7 @@ def test_invariants_of_any_run(backend, name, space, size, max_evals, stop, hole
 
 
 @pytest.mark.parametrize("value", [1.0, 0.0, -1.0])
-@pytest.mark.parametrize("name", [*OPTIMIZERS, *PAPERS])
+@pytest.mark.parametrize("name", ["auto", *OPTIMIZERS, *PAPERS])
 def test_a_constant_objective_ends_normally(name, value):
     optimizer = paper_optimizer(name) if name in PAPERS else name
     result = minimize(lambda x: value, BOUNDS, optimizer, max_evals=1000, rng=0)
@@ -85,7 +87,8 @@ def test_a_constant_objective_ends_normally(name, value):
 def test_the_objective_s_offset_and_scale_do_not_matter(method, change):
     plain = minimize(sphere, BOUNDS, method, max_evals=500, rng=0)
     changed = minimize(lambda x: change(sphere(x)), BOUNDS, method, max_evals=500, rng=0)
-    assert np.array_equal(changed.x, plain.x)
+    # Only "auto" uses the values themselves, beside their order.
+    assert changed.x == pytest.approx(plain.x, rel=0, abs=1e-6 * (method == "auto"))
     longer = minimize(lambda x: change(sphere(x)), BOUNDS, method, max_evals=5000, rng=0)
     assert sphere(longer.x) < 1e-10
 
@@ -168,6 +171,7 @@ def test_a_steep_objective_does_not_outweigh_a_constraint(method):
     assert 1 <= result.x[0] < 1.0001
 
 
+@pytest.mark.parametrize("method", OPTIMIZERS)
 def test_an_odd_population_and_one_variable(method):
     optimizer = resolve(method).set_params(population_size=21)
     assert minimize(sphere, [(-5, 5)], optimizer, max_evals=2000, rng=0).fun < 1e-10

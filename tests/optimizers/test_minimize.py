@@ -22,7 +22,7 @@ def rastrigin(x):
     return (x * x + 10 - 10 * np.cos(2 * np.pi * x)).sum(axis=-1)
 
 
-@pytest.mark.parametrize("method", OPTIMIZERS)
+@pytest.mark.parametrize("method", ["auto", *OPTIMIZERS])
 @pytest.mark.parametrize(
     ("fun", "variables", "good"),
     [(sphere, 10, 1e-6), (sphere, 30, 1e-2), (rastrigin, 2, 1e-6), (lambda x: rosen(x.T), 2, 1e-2)],
@@ -43,7 +43,7 @@ def test_generations_are_counted_after_the_first_population(method):
     assert minimize(sphere, BOUNDS, optimizer.set_params(n_generations=0)).nfev == 200
 
 
-@pytest.mark.parametrize("method", OPTIMIZERS)
+@pytest.mark.parametrize("method", ["auto", *OPTIMIZERS])
 def test_the_starting_point_is_evaluated_first_and_as_given(method):
     result = minimize(sphere, BOUNDS, method, x0=[0.1, np.pi], max_evals=1)
     assert result.x.tolist() == [0.1, np.pi]
@@ -86,7 +86,7 @@ def test_constraints_of_every_kind(constraints, optimum):
     assert result.x == pytest.approx(optimum, abs=0.01)
 
 
-@pytest.mark.parametrize("method", OPTIMIZERS)
+@pytest.mark.parametrize("method", ["auto", *OPTIMIZERS])
 def test_equalities_are_followed_to_the_optimum(method):
     options = {"method": method, "batched": True, "max_evals": 3000, "rng": 0}
     wish, shares = np.array([0.9, 0.5, 0.2, -0.3, 0.1]), LinearConstraint(np.ones(5), 1, 1)
@@ -160,9 +160,9 @@ def test_the_progress_bar_is_on_standard_error_and_only_on_request(capsys):
     assert "100%" in shown.err
 
 
-@pytest.mark.parametrize("method", OPTIMIZERS)
+@pytest.mark.parametrize("method", ["auto", *OPTIMIZERS])
 def test_ctrl_c_stops_a_run_within_a_batch_and_leaves_the_optimiser_usable(backend, method):
-    optimizer, calls = resolve(method), itertools.count()
+    optimizer, calls = method if method == "auto" else resolve(method), itertools.count()
     before = minimize(sphere, BOUNDS, optimizer, max_evals=300, rng=0)
 
     def interrupted(points):
@@ -179,9 +179,9 @@ def test_ctrl_c_stops_a_run_within_a_batch_and_leaves_the_optimiser_usable(backe
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
-@pytest.mark.parametrize("method", OPTIMIZERS)
+@pytest.mark.parametrize("method", ["auto", *OPTIMIZERS])
 def test_a_signal_inside_any_kernel_arrives_as_ctrl_c(backend, method):
-    optimizer = resolve(method).set_params(population_size=300)
+    optimizer = method if method == "auto" else resolve(method).set_params(population_size=300)
     minimize(sphere, BOUNDS, optimizer, max_evals=1000, batched=True)
     before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     try:
@@ -197,7 +197,7 @@ def test_a_signal_inside_any_kernel_arrives_as_ctrl_c(backend, method):
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [
-        ({"method": "GA "}, "method='GA '.*'adaptive-ga'"),
+        ({"method": "GA "}, "method='GA '.*'auto'.*'adaptive-ga'"),
         ({"method": GA}, r"such as GA\(\)"),
         ({"method": GA(10**9)}, "GiB.*population_size"),
         ({"bounds": [0, 1]}, "pair per variable"),

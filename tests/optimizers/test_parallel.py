@@ -23,8 +23,9 @@ def assert_same(first, second):
     assert np.array_equal(first.history.nfev, second.history.nfev)
 
 
+@pytest.mark.parametrize("method", [None, "auto"])
 @pytest.mark.parametrize("batched", [False, True])
-def test_worker_processes_give_the_serial_result(batched):
+def test_worker_processes_give_the_serial_result(method, batched):
     here = os.getpid()
 
     def elsewhere(x, shift):
@@ -32,7 +33,7 @@ def test_worker_processes_give_the_serial_result(batched):
         x += shift
         return (x * x).sum(axis=-1)
 
-    assert_same(run(elsewhere, args=(0.0,), batched=batched, n_jobs=2), run())
+    assert_same(run(elsewhere, method, args=(0.0,), batched=batched, n_jobs=2), run(method=method))
 
 
 def test_an_error_in_a_worker_propagates():
@@ -40,7 +41,7 @@ def test_an_error_in_a_worker_propagates():
         run(lambda x: 1 // 0, n_jobs=2)
 
 
-@pytest.mark.parametrize("method", OPTIMIZERS)
+@pytest.mark.parametrize("method", ["auto", *OPTIMIZERS])
 def test_one_seed_gives_one_result_on_any_threads(method):
     def search(_=None):
         return run(method=method, max_evals=2000, batched=True)

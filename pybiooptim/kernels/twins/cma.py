@@ -10,37 +10,8 @@ import numpy as np
 
 from pybiooptim._types import Floats
 from pybiooptim.kernels.twins import jit, require_shape
-from pybiooptim.kernels.twins.operators import _clip, _normals, _stream
-
-_MARGIN = 0.005
-
-
-def fold(points: Floats, box: Floats) -> Floats:
-    """Bring points from anywhere into the box, smoothly, so that a search needs no bounds.
-
-    The box is mirrored about a margin of 0.5 % outside each bound. From there to as far inside, a
-    parabola leads to the bound, so an optimum on a bound becomes a smooth one. The rest stays.
-    """
-    require_shape(box, "box", 2, None)
-    require_shape(points, "points", None, box.shape[1])
-    return _fold(points, box)
-
-
-@jit
-def _fold(points: Floats, box: Floats) -> Floats:
-    folded = np.empty(points.shape)
-    for i, j in np.ndindex(points.shape):
-        x, lower, upper = points[i, j], box[0, j], box[1, j]
-        margin = _MARGIN * (upper - lower)
-        start, end = lower - margin, upper + margin
-        if x < start or x > end:
-            x = end - abs((x - start) % (2 * (end - start)) - (end - start))
-        if x < lower + margin:
-            x = lower + (x - start) * ((x - start) / (4 * margin))
-        elif x > upper - margin:
-            x = upper - (end - x) * ((end - x) / (4 * margin))
-        folded[i, j] = _clip(x, lower, upper)
-    return folded
+from pybiooptim.kernels.twins.descent import _fold
+from pybiooptim.kernels.twins.operators import _normals, _stream
 
 
 def _require_state(vectors: Floats, correlations: Floats, draws: Floats, box: Floats) -> None:
