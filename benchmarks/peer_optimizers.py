@@ -24,11 +24,13 @@ def _pygmo_problem(fun, variables):
     return Problem
 
 
-def with_pygmo(name, size, fun, variables, evaluations, seed):
+def with_pygmo(name, size, fun, variables, evaluations, seed, **options):
     import pygmo
 
     problem = _pygmo_problem(fun, variables)()
-    algorithm = pygmo.algorithm(getattr(pygmo, name)(gen=evaluations // size - 1, seed=seed))
+    algorithm = pygmo.algorithm(
+        getattr(pygmo, name)(gen=evaluations // size - 1, seed=seed, **options)
+    )
     return algorithm.evolve(pygmo.population(problem, size, seed=seed)).champion_f[0]
 
 

@@ -1,6 +1,6 @@
 """Precision targets reached on the 24 BBOB functions: 10 variables, 10,000 evaluations.
 
-Run with -s to see the table. The defaults were tuned on instances from 6 up.
+Run with -s to see the table. The defaults were tuned on instances 6 to 15.
 """
 
 from functools import cache, partial
@@ -13,7 +13,9 @@ pytest.importorskip("ioh")
 # The peers' own warnings are not ours to mend.
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-TASK = 10, 10_000, [1, 2, 3]
+TASK = 10, 10_000, (1, 2, 3)
+# Percentage points.
+NOISE = 2
 GROUPS = {
     "f1-5": slice(0, 5),
     "f6-9": slice(5, 9),
@@ -38,20 +40,22 @@ OTHERS = ["scipy differential_evolution 50", "cma fmin2 10"]
 
 
 @cache
-def share_reached(name):
+def share_reached(name, task=TASK):
     library = name.split()[0]
-    if name in FAMILIES:
-        reached = bbob.targets_reached(partial(bbob.ours, name), *TASK)
+    if " " not in name:
+        reached = bbob.targets_reached(partial(bbob.ours, name), *task)
     else:
         if library != "mealpy":
             pytest.importorskip(library)
         elif not bbob.MEALPY_PYTHON:
             pytest.skip("set PYBIOOPTIM_MEALPY_PYTHON to an interpreter with mealpy and ioh")
-        reached = bbob.peer_targets(name, *TASK)
+        reached = bbob.peer_targets(name, *task)
     shares = {
         group: 100 * reached[rows].mean() / len(bbob.TARGETS) for group, rows in GROUPS.items()
     }
-    print(f"\n| {name} | " + " | ".join(f"{share:.1f}" for share in shares.values()) + " |")
+    print(
+        f"\n| {name} | {task} | " + " | ".join(f"{share:.1f}" for share in shares.values()) + " |"
+    )
     return shares["all"]
 
 
@@ -63,6 +67,20 @@ def test_ours_reaches_as_many_targets_as_its_family(method, peer):
 
 
 @pytest.mark.parametrize("peer", OTHERS)
-def test_other_families_are_given_a_fair_run(peer):
-    """They are shown, not raced. One that could not beat a simple GA would be set up wrongly."""
-    assert share_reached(peer) > share_reached("pygmo sga 10")
+def test_the_default_beats_other_families_on_a_fair_run(peer):
+    """A peer that could not beat a simple GA would be set up wrongly."""
+    assert share_reached("auto") > share_reached(peer) > share_reached("pygmo sga 10")
+
+
+def test_the_default_reaches_its_goal():
+    assert share_reached("auto") >= 68
+
+
+def test_our_cma_es_is_level_with_pycma():
+    assert share_reached("cma") >= share_reached("cma fmin2 10") - NOISE
+
+
+@pytest.mark.parametrize("variables", [2, 5, 10, 20, 40])
+def test_the_default_leads_on_other_sizes_and_instances(variables):
+    task = variables, 1000 * variables, (21, 22, 23)
+    assert share_reached("auto", task) > share_reached("cma", task) > share_reached("ga", task)

@@ -69,3 +69,36 @@ def test_time_outside_a_plain_objective(race, benchmark, method):
         inside = min(calls.repeat(7, EVALUATIONS))
         for side in outcome.seconds:
             outcome.seconds[side] -= inside
+
+
+def replayed(solve, fun):
+    """`solve` with the values of an earlier, identical run, so that the objective costs nothing."""
+    values = []
+    solve(lambda x: values.append(fun(x)) or values[-1])
+
+    def again():
+        following = iter(values).__next__
+        return solve(lambda x: following())
+
+    return again
+
+
+@pytest.mark.parametrize(("variables", "evaluations"), [(10, 10_000), (30, 50_000), (100, 20_000)])
+@pytest.mark.parametrize("method", ["cma", "auto"])
+def test_time_outside_a_batched_objective(race, method, variables, evaluations):
+    pytest.importorskip("pygmo")
+    centre, bounds = np.linspace(-2, 3, variables), BOUNDS[:1] * variables
+    size = len(pbo.CMAES().start(bounds).ask())
+
+    def distance(x):
+        return np.vecdot(x - centre, x - centre)
+
+    def solve(fun):
+        return pbo.minimize(fun, bounds, method, max_evals=evaluations, batched=True, rng=0).fun
+
+    def rival(fun):
+        return peers.with_pygmo("cmaes", size, fun, variables, evaluations, 0, ftol=0, xtol=0)
+
+    name = f"minimize, {method}, {variables} variables, time outside a batched objective"
+    rivals = {"pygmo cmaes": replayed(rival, lambda x: float(distance(x)))}
+    assert_as_good(race(name, replayed(solve, distance), rivals, floor=2, goal=5).results)

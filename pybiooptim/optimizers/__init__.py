@@ -1,4 +1,4 @@
-"""Population optimisers, each with an ask/tell form, and `minimize`, which drives them all."""
+"""Optimisers with an ask/tell form, `minimize`, which drives them all, and `calibrate`."""
 
 from pybiooptim.optimizers.adaptive import AdaptiveGA
 from pybiooptim.optimizers.base import Optimizer, Search

@@ -66,6 +66,8 @@ class _Blocked(Exception):
 class AutoRun(Search[Auto]):
     """Each stage has its points measured through `_score`, which ends the run by raising."""
 
+    _population: float
+
     def _default_size(self, evaluations: int) -> int:
         return max(min(10 + 2 * self.space.size, 100), len(self.space.starts))
 
@@ -90,16 +92,15 @@ class AutoRun(Search[Auto]):
         self._as_user = copy_context().run
         self._step, self._constraints = step, constraints
         self._span = self.max_evals if self.max_evals < math.inf else self.usual_evals
+        # A longer run can afford a larger first population, which sees through more ripples.
+        free = max(len(self._unfixed), 1)
+        self._population = usual_size(free) * min(max(math.sqrt(self._span / 150 / free), 1), 4)
         with suppress(_Stopped), np.errstate(all="ignore"):
             self._score(self.box)  # The first batch is the scattered population, whatever is given.
             self._alternate()
 
     def _alternate(self) -> None:
         self._refine()
-        free = max(len(self._unfixed), 1)
-        # A longer run can afford a larger first population, which sees through more ripples.
-        wanted = (self._span / (150 * free)) ** 0.5
-        self._population = usual_size(free) * min(max(wanted, 1), 4)
         # The first of equals leads, and CMA-ES costs the least time.
         kinds = [_Kind(self._evolve), _Kind(self._descend_afresh, self.nfev, self._score_here)]
         while kinds[1].spent < _OPENING * self._span:
@@ -111,7 +112,6 @@ class AutoRun(Search[Auto]):
     def _take_turn(self, kind: _Kind) -> None:
         before = self.nfev
         kind.run()
-        self._try_next_integers()
         kind.spent += self.nfev - before
         kind.best = min(kind.best, self._score_here)
 
@@ -131,8 +131,8 @@ class AutoRun(Search[Auto]):
         scores = self._score(points)
         return np.where(scores[:, 0] == 0, scores[:, 1], np.inf)
 
-    def _unblocked_values(self, points: Floats) -> Floats:
-        scores = self._score(points, mend=False)
+    def _unblocked_values(self, scale: LogScale | None, points: Floats) -> Floats:
+        scores = self._score(scale.decode(points) if scale else points, mend=False)
         if self._constraints and ((scores[:, 0] > 0) & (scores[:, 1] < np.inf)).any():
             raise _Blocked
         return scores[:, 1]
@@ -166,35 +166,34 @@ class AutoRun(Search[Auto]):
     def _descend_from(
         self, start: Floats, violation: float, value: float, scale: LogScale | None = None
     ) -> None:
+        """By BFGS until a constraint is in the way, and then by SLSQP."""
         free, before = self._continuous, self._score_here
         if not (0 < len(free) <= _MOST_FOR_DESCENT and math.isfinite(value)):
             return
-        measure, box, point = self._unblocked_values, self.box, start
-        if scale:
-            box, point = scale.box, scale.encode(point).clip(*scale.box)
-            measure = lambda points: self._unblocked_values(scale.decode(points))  # noqa: E731
         with suppress(_Blocked):
             if not violation:
-                iterations = _LONGEST_DESCENT * self._span / (len(free) + 5)
-                Descent(measure, box, free, point, value).run(self.fun, iterations)
+                box, point = (scale.box, scale.encode(start)) if scale else (self.box, start)
+                descent = Descent(partial(self._unblocked_values, scale), box, free, point, value)
+                descent.run(self.fun, _LONGEST_DESCENT * self._span / (len(free) + 5))
                 return
         if len(free) <= _MOST_FOR_SQP:
-            functions = {
-                "value": lambda points: self._score(points, mend=False)[:, 1:],
-                "eq": partial(self._gather, Constraint.residuals),
-                "ineq": partial(self._gather, Constraint.slacks),
-            }
-            start = self._here if self._score_here < before else start
-            follow_constraints(functions, self.box, free, start)  # type: ignore[arg-type]
+            follow_constraints(
+                lambda points: self._score(points, mend=False)[:, 1:],
+                partial(self._gather, Constraint.residuals),
+                partial(self._gather, Constraint.slacks),
+                self.box,
+                free,
+                self._here if self._score_here < before else start,
+            )
 
     def _gather(self, measure: Callable[[Constraint, Floats], Floats], points: Floats) -> Floats:
         points = self.space.decode(points)
         return np.hstack([self._as_user(measure, each, points) for each in self._constraints])
 
     def _try_next_integers(self) -> None:
-        """Step one integer of the best point up or down, for as long as that pays."""
+        """Step one integer of the start's best point up or down, for as long as that pays."""
         integers = np.setdiff1d(self._unfixed, self._continuous)
-        for _ in range(10 if len(integers) and self._score_here == self._record else 0):
+        for _ in range(10 if len(integers) else 0):
             before, axes = self._score_here, integers[:_MOST_FOR_DESCENT].repeat(2)
             points = np.tile(self.space.decode(self._here), (len(axes), 1))
             points[np.arange(len(axes)), axes] += np.resize([1, -1], len(axes))
@@ -225,3 +224,4 @@ class AutoRun(Search[Auto]):
                 self._descend()
         if self._score_here == self._record or self._constraints:
             self._descend()
+            self._try_next_integers()

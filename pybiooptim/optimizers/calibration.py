@@ -20,7 +20,7 @@ from pybiooptim.optimizers.standard_errors import JACOBIAN_CALLS, covariance, ja
 
 # The search ends early once this many starts have reached the best fit.
 _ENOUGH_AGREEMENT = 20
-# Steps from a start. The best fit gets further rounds for as long as it improves.
+# Steps in one call of `least_squares`.
 _STEPS = 60
 # A range that holds zero is searched down to so many decades below its ends, each in turn.
 _DECADES = 1, 3, 0, 2, 6
@@ -188,7 +188,7 @@ class _Starts:
 
     def _scatter(self, scale: LogScale, rng: np.random.Generator) -> None:
         size = len(self.model.best)
-        points = scale.decode(rng.uniform(*scale.box, (1 + 5 * size, size)))
+        points = scale.decode(rng.uniform(scale.box[0], scale.box[1], (1 + 5 * size, size)))
         totals = np.array([self._measure(point)[1] for point in points])
         self._spread = self._spread or spread_of(totals)
 

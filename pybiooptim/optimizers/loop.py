@@ -64,7 +64,9 @@ def minimize(
         Returns one number. NaN or +inf marks a point as unusable.
     bounds : sequence of (lower, upper), or scipy.optimize.Bounds
         Finite. Equal bounds fix a variable.
-    method : {"ga", "clonal", "adaptive-ga", "cuckoo", "pso"} or an optimiser
+    method : str or an optimiser, default "auto"
+        "auto" mixes local descents with restarted CMA-ES. The others are "cma", "ga", "clonal",
+        "adaptive-ga", "cuckoo" and "pso".
     max_evals : int, optional
         Never passed. Without this, `max_time` or the optimiser's `n_generations`, the limit is
         1,000 per variable and at least 10,000.
@@ -72,8 +74,9 @@ def minimize(
         Seconds. Checked after each call, or after each batch with `batched` or `n_jobs`.
     target : float, optional
         Stop at a feasible value this low. Checked as often as `max_time`.
-    batched : bool
-        Whether `fun` takes an array (points, variables) and returns one value per point.
+    batched : bool, default False
+        Whether `fun` takes an array (points, variables) and returns one value per point. The number
+        of points can change from call to call.
     integrality : sequence of bool, optional
         Which variables are integers.
     constraints : SciPy constraint or a list of them
@@ -81,16 +84,17 @@ def minimize(
         `fun` is called on both. Points are first moved onto any equalities, to within 1e-6.
     x0 : array, optional
         A point, or rows of points, to put in the first population.
-    args : tuple
+    args : tuple, default ()
+        Further arguments of `fun`.
     callback : callable, optional
         Gets an OptimizeResult with the best so far after each generation. It stops the search by
         raising StopIteration or returning True.
     n_jobs : int, optional
         joblib workers that evaluate `fun`; None is 1, or as `joblib.parallel_config` says.
         They change the result only by when `target` and `max_time` are checked.
-    progress : bool
+    progress : bool, default False
         Whether to show a progress bar on standard error.
-    rng : int, numpy.random.Generator or None
+    rng : int, numpy.random.Generator or None, default None
 
     Returns
     -------
@@ -98,6 +102,15 @@ def minimize(
         `x`, `fun`, `nfev`, `nit`, `success`, `message`, `constr_violation` and a `History` as
         `history`. `success` means a finite, feasible value that meets any target, in a run that
         the callback did not stop. It does not prove that the value is the least there is.
+        `agreed` says whether at least two independent starts reached that value; `n_agreed` of
+        `n_starts` did.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> result = pbo.minimize(lambda x: (x[0] - 1) ** 2 + (x[1] + 2) ** 2, [(-5, 5)] * 2, rng=0)
+    >>> result.x.round(6), result.agreed
+    (array([ 1., -2.]), True)
     """
     _check_arguments(fun, max_time, target, batched, callback, n_jobs, progress)
     optimizer = (

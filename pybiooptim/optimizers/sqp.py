@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import optimize
 
 from pybiooptim._types import Floats, Integers
+
+Batched = Callable[[Floats], Floats]
 
 # Both are shares of a variable's range. SLSQP ends within rounding of a limit, on either side,
 # so it aims a little inside.
@@ -19,27 +22,31 @@ class _NoSlope(Exception):
 
 
 def follow_constraints(
-    functions: dict[str, Callable[[Floats], Floats]], box: Floats, free: Integers, point: Floats
+    objective: Batched,
+    equalities: Batched,
+    inequalities: Batched,
+    box: Floats,
+    free: Integers,
+    point: Floats,
 ) -> None:
     """Move the `free` variables from `point` towards a constrained minimum.
 
-    `functions` give a row per point: "value" the objective, "eq" what must be 0, and "ineq" what
-    must not be negative. The first one is expected to remember the best point.
+    Each function gives a row per point. `equalities` must be 0, and `inequalities` not negative.
+    It is for `objective` to remember the best point.
     """
     lower, width = box[0, free], (box[1] - box[0])[free]
     start, identity = (point[free] - lower) / width, np.eye(len(free))
 
-    def points_at(shares: Floats) -> Floats:
+    def by_shares(function: Batched, shares: Floats) -> Floats:
         points = np.tile(point, (len(shares), 1))
         points[:, free] = lower + width * np.nan_to_num(shares)
-        return points.clip(*box)
+        return function(points.clip(*box))
 
     with suppress(_NoSlope):
-        scaled = {
-            kind: _Scaled(lambda shares, f=function: f(points_at(shares)), start)  # type: ignore[misc]
-            for kind, function in functions.items()
-        }
-        value, equal, unequal = scaled["value"], scaled["eq"], scaled["ineq"]
+        value, equal, unequal = [
+            _Scaled(partial(by_shares, function), start)
+            for function in (objective, equalities, inequalities)
+        ]
         # As `bounds`, the box would make some versions of SciPy warn about their own rounding.
         constraints: Any = [
             {"type": "eq", "fun": equal.at, "jac": equal.slopes},
@@ -59,7 +66,7 @@ def follow_constraints(
 class _Scaled:
     """A function whose outputs have slopes of about 1 at `start`, which SLSQP needs."""
 
-    def __init__(self, function: Callable[[Floats], Floats], start: Floats) -> None:
+    def __init__(self, function: Batched, start: Floats) -> None:
         self._function, self._units = function, np.ones(1)
         steepest = np.abs(self.slopes(start)).max(axis=1)
         self._units = np.where(steepest > 0, steepest, 1)

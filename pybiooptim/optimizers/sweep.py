@@ -36,7 +36,8 @@ class Sweep:
         if rounds < 1 or not self._adds_up((0.7 * self._point + 0.3 * elsewhere)[self._free]):
             return
         places, changes = self._point[self._free, None], np.zeros((len(self._free), 1))
-        new = np.linspace(*self._box[:, self._free], _GRID, axis=1)
+        lower, upper = self._box[:, self._free]
+        new = np.linspace(lower, upper, _GRID, axis=1)
         for done in range(rounds + 1):
             places, changes = np.hstack([places, new]), np.hstack([changes, self._along(new)])
             order = self._rows, places.argsort(axis=1)

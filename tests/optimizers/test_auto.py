@@ -81,7 +81,7 @@ def test_starts_agree_on_one_valley_and_not_among_many(method, offset, scale):
 
     easy, hard = (
         run(lambda x: 1 + sphere(x)),
-        run(lambda x: np.sin(99 * x @ TURN + x * x).sum(axis=1)),
+        run(lambda x: np.sin(99 * x @ TURN + x * x).sum(axis=1) + sphere(x)),
     )
     assert easy.agreed is True
     assert f"{easy.n_agreed} of {easy.n_starts} independent starts" in easy.message

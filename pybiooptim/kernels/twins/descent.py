@@ -27,7 +27,7 @@ def probe(origin: Floats, lengths: Floats, directions: Floats, box: Floats) -> F
 def _fold(points: Floats, box: Floats) -> Floats:
     folded = np.empty(points.shape)
     for i, j in np.ndindex(points.shape):
-        x, lower, upper = points[i, j], box[0, j], box[1, j]
+        x, lower, upper = float(points[i, j]), float(box[0, j]), float(box[1, j])
         margin = _MARGIN * (upper - lower)
         start, end = lower - margin, upper + margin
         if x < start or x > end:
