@@ -34,14 +34,15 @@ def with_pygmo(name, size, fun, variables, evaluations, seed, **options):
     return algorithm.evolve(pygmo.population(problem, size, seed=seed)).champion_f[0]
 
 
-def with_batched_pygmo(name, size, fun, variables, evaluations, seed):
+def with_batched_pygmo(name, size, fun, variables, evaluations, seed, **options):
     import pygmo
 
     class Problem(_pygmo_problem(fun, variables)):
         def batch_fitness(self, flat):
             return fun(flat.reshape(-1, variables))
 
-    method, evaluator = getattr(pygmo, name)(evaluations // size - 1, seed=seed), pygmo.member_bfe()
+    method = getattr(pygmo, name)(evaluations // size - 1, seed=seed, **options)
+    evaluator = pygmo.member_bfe()
     method.set_bfe(pygmo.bfe(evaluator))
     population = pygmo.population(Problem(), size, b=evaluator, seed=seed)
     return pygmo.algorithm(method).evolve(population).champion_f[0]

@@ -96,9 +96,12 @@ def test_time_outside_a_batched_objective(race, method, variables, evaluations):
     def solve(fun):
         return pbo.minimize(fun, bounds, method, max_evals=evaluations, batched=True, rng=0).fun
 
-    def rival(fun):
-        return peers.with_pygmo("cmaes", size, fun, variables, evaluations, 0, ftol=0, xtol=0)
+    def rival(adapter):
+        return lambda fun: adapter("cmaes", size, fun, variables, evaluations, 0, ftol=0, xtol=0)
 
     name = f"minimize, {method}, {variables} variables, time outside a batched objective"
-    rivals = {"pygmo cmaes": replayed(rival, lambda x: float(distance(x)))}
+    rivals = {
+        "pygmo cmaes": replayed(rival(peers.with_pygmo), lambda x: float(distance(x))),
+        "pygmo cmaes, batched": replayed(rival(peers.with_batched_pygmo), distance),
+    }
     assert_as_good(race(name, replayed(solve, distance), rivals, floor=2, goal=5).results)
