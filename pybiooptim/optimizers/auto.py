@@ -27,13 +27,13 @@ from pybiooptim.optimizers.sqp import follow_constraints
 from pybiooptim.optimizers.sweep import Sweep
 
 # The share of the evaluations that descents get before CMA-ES is tried, and the most for one.
-_OPENING, _LONGEST_DESCENT = 0.1, 0.7
+_OPENING, _LONGEST_DESCENT = 0.2, 0.7
 # The kind of search that leads gets this many evaluations for each of the other's.
-_LEAD = 4
+_LEAD = 9
 # The share of the evaluations after which a leading run of CMA-ES is refined, before they end.
 _LAST_CALL = 0.85
 # Descents take turns on these log scales, for variables whose size is not known. 0 is linear.
-_DECADES = 2, 0, 3, 0, 8
+_DECADES = 2, 0, 1, 3, 0, 2, 8
 # A descent keeps a square matrix, and SLSQP factorises one in each step.
 _MOST_FOR_DESCENT, _MOST_FOR_SQP = 2000, 200
 
@@ -101,12 +101,13 @@ class AutoRun(Search[Auto]):
 
     def _alternate(self) -> None:
         self._refine()
-        # The first of equals leads, and CMA-ES costs the least time.
         kinds = [_Kind(self._evolve), _Kind(self._descend_afresh, self.nfev, self._score_here)]
-        while kinds[1].spent < _OPENING * self._span:
+        # Descents leave the integers where they were drawn, so with integers they never lead.
+        can_lead = len(self._continuous) == len(self._unfixed)
+        while can_lead and kinds[1].spent < _OPENING * self._span:
             self._take_turn(kinds[1])
         while True:
-            leader = next(kind for kind in kinds if not self._beats(self._record, kind.best))
+            leader = kinds[can_lead and self._beats(kinds[1].best, kinds[0].best)]
             self._take_turn(min(kinds, key=lambda k: k.spent / (_LEAD if k is leader else 1)))
 
     def _take_turn(self, kind: _Kind) -> None:

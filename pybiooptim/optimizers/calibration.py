@@ -149,18 +149,23 @@ class _Starts:
     def __init__(self, model: _Model) -> None:
         self.model, self._spread, self._here = model, 0.0, model.best
         self.values: list[float] = []
+        # Each start's value before its descent, or 0 if it is not independent.
         self._firsts: list[float] = []
+        self._dependent = 0
 
     def run(self, guesses: Floats, rng: np.random.Generator) -> None:
         waiting = list(guesses)
         for scale in cycle([LogScale(self.model.box, decades) for decades in _DECADES]):
             self.values.append(math.inf)
             self._firsts.append(0)
+            # A poor fit is often right in most parameters, so every other start keeps those.
+            keeps = not waiting and len(self.values) % 2 == 0 and len(self._here) > 3
+            self._dependent += keeps
             if waiting:
                 self._measure(waiting.pop(0))
             else:
-                self._scatter(scale, rng)
-            self._firsts[-1] = self.values[-1]
+                self._scatter(scale, rng, len(self._here) // 2 if keeps else 0)
+            self._firsts[-1] = 0 if keeps else self.values[-1]
             self._descend(scale)
             if not waiting and self.agreement()["n_agreed"] >= _ENOUGH_AGREEMENT:
                 return
@@ -168,7 +173,8 @@ class _Starts:
     def agreement(self) -> dict[str, Any]:
         # Starts that are stuck on a plateau would all agree, and prove nothing.
         values = np.array(self.values)
-        return agreement(values, self._spread, values < 0.999 * np.array(self._firsts))
+        found = agreement(values, self._spread, values < 0.999 * np.array(self._firsts))
+        return found | {"n_starts": len(values) - self._dependent}
 
     def _descend(self, scale: LogScale) -> None:
         """Roughly at first, then precisely for as long as the start is near the best and gains."""
@@ -186,9 +192,12 @@ class _Starts:
             self.values[-1], self._here = total, point
         return errors, total
 
-    def _scatter(self, scale: LogScale, rng: np.random.Generator) -> None:
+    def _scatter(self, scale: LogScale, rng: np.random.Generator, kept: int) -> None:
+        """Measure random points that share `kept` parameters with the best fit."""
         size = len(self.model.best)
         points = scale.decode(rng.uniform(scale.box[0], scale.box[1], (1 + 5 * size, size)))
+        shared = rng.permutation(size)[:kept]
+        points[:, shared] = self.model.best[shared]
         totals = np.array([self._measure(point)[1] for point in points])
         self._spread = self._spread or spread_of(totals)
 
