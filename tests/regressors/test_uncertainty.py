@@ -138,4 +138,4 @@ def test_models_stored_in_format_1():
 
     assert (ask("ls-svm") > 0).all()
     with pytest.raises(ValueError, match="Fit it again"):
-        ask("ga-bp")
+        ask("ga-rbf")
