@@ -90,7 +90,7 @@ def peak_memory(rows, model, call):
             1.5,
         ),
         (
-            "pbo.preset('ga-bp', max_iter=0, search__n_generations=1)",
+            "pbo.preset('ga-bp', max_iter=0, validation_fraction=0, search__n_generations=1)",
             "model.fit(x, y)",
             1.5,
         ),
