@@ -154,7 +154,7 @@ class _Starts:
         self._dependent = 0
 
     def run(self, guesses: Floats, rng: np.random.Generator) -> None:
-        waiting = list(guesses)
+        waiting, ends = list(guesses), []
         for scale in cycle([LogScale(self.model.box, decades) for decades in _DECADES]):
             self.values.append(math.inf)
             self._firsts.append(0)
@@ -167,7 +167,10 @@ class _Starts:
                 self._scatter(scale, rng, len(self._here) // 2 if keeps else 0)
             self._firsts[-1] = 0 if keeps else self.values[-1]
             self._descend(scale)
-            if not waiting and self.agreement()["n_agreed"] >= _ENOUGH_AGREEMENT:
+            # Equal values are not enough: on a plateau they come with any parameters.
+            ends.append(self._here)
+            same = np.isclose(ends, self.model.best, rtol=1e-3, atol=0).all(axis=1).sum()
+            if not waiting and min(same, self.agreement()["n_agreed"]) >= _ENOUGH_AGREEMENT:
                 return
 
     def agreement(self) -> dict[str, Any]:

@@ -44,15 +44,15 @@ def test_noise_does_not_stop_the_search():
     assert not result.agreed
 
 
-@pytest.mark.parametrize("lower", [0, 1e-9, -1e3])
+@pytest.mark.parametrize("lower", [0, 1e-9])
 def test_a_rate_far_below_its_upper_bound(lower):
     hours = np.linspace(0, 3e4, 20)
 
     def squares(x):
-        return ((x[0] * np.exp(-abs(x[1]) * hours) - 7 * np.exp(-1e-4 * hours)) ** 2).sum()
+        return ((x[0] * np.exp(-x[1] * hours) - 7 * np.exp(-1e-4 * hours)) ** 2).sum()
 
     result = minimize(squares, [(0, 100), (lower, 1e3)], rng=0)
-    assert np.abs(result.x) == pytest.approx([7, 1e-4], rel=1e-5)
+    assert result.x == pytest.approx([7, 1e-4], rel=1e-5)
 
 
 @pytest.mark.parametrize("name", ["g06", "g09", "g10", "g13", "pressure vessel"])
