@@ -10,10 +10,11 @@ import pandas as pd
 
 from pybiooptim._columns import find_column, long_names, plain_name
 from pybiooptim._parameters import check_choice, refuse
+from pybiooptim.tables.clocks import are_days
 from pybiooptim.tables.long import find_long
 from pybiooptim.tables.notes import Advice, Note, counted, listed, refusal
 from pybiooptim.tables.options import parse_span
-from pybiooptim.tables.pairing import Keys, batch_by_time, keys_of
+from pybiooptim.tables.pairing import Keys, batch_by_time, keys_of, unfold
 from pybiooptim.tables.qualifiers import limit_column
 
 _DAY = 86400e6  # microseconds
@@ -83,12 +84,13 @@ def merge_lab(
     _refuse_long(lab, right, role)
     if long_names(readings.columns):
         _refuse_long(readings, left, "readings")
-    if left.batch is not None and right.batch is None:
-        batch_by_time(left, right, reach, bool(instrument))
-    values = _lab_values(readings, lab, right, role, notes)
     if repeats := int(left.rows.duplicated().sum()):
         text = f"{counted(repeats, 'reading')} had the time of an earlier one, as when the clocks "
         notes.append(Note("repeated readings", text + "go back. Each keeps its row."))
+    unfold(left, right, bool(instrument), notes)
+    if left.batch is not None and right.batch is None:
+        batch_by_time(left, right, reach, bool(instrument))
+    values = _lab_values(readings, lab, right, role, notes)
     join = _join_instrument if instrument else _join_samples
     table = join(_Pair(readings, values, left, right, reach), notes)
     reading[role] = lab_reading | {"role": role, "time": str(lab_time), "tolerance": reach}
@@ -204,8 +206,8 @@ def _sample_notes(
             f"{left.describe(reach)} before (first {right.times.iloc[alone[0]]}).",
             Advice("tolerance", ..., "to reach further"),
         )
-    are_days = left.times.dtype.kind == "M" and not (right.rows["time"] % _DAY).any()
-    if are_days and 0 < left.step() < _DAY:
+    is_daily = right.times.dtype.kind == "M" and are_days(right.times)
+    if is_daily and 0 < left.step() < _DAY:
         yield Note(
             "midnight",
             "The lab's dates have no time of day, so they count as midnight. The lab delay must "

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import takewhile
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from pybiooptim._series import describe_seconds, parse_times
 from pybiooptim._splits import batch_spans, in_sequence
 from pybiooptim.tables.notes import Note, counted, listed, refusal
 from pybiooptim.tables.options import ZONE
+
+_HOUR = 3600e6  # microseconds
 
 
 @dataclass
@@ -58,14 +60,20 @@ def keys_of(
     notes: list[Note],
 ) -> tuple[Keys, Keys]:
     times, lab_times = _on_one_clock(readings[time], lab[lab_time])
-    batch = batch or readings.attrs.get("reading", {}).get("batch")
+    batch = batch or _path_labels(readings)
     batch = None if batch is None else find_column(readings, batch)
     labels = _labels(readings, batch)
-    by_path = all(t.attrs.get("reading", {}).get("batch") for t in (readings, lab))
-    lab_batch = _lab_batch(lab, batch, by_path)
+    lab_batch = _lab_batch(readings, lab, batch)
     lab_labels = _labels(lab, lab_batch)
     if lab_batch is not None:
-        lab_labels = _matched(labels, lab_labels, by_path, notes)
+        by_path = bool(_path_labels(readings) and _path_labels(lab))
+        pairs = _pairs(labels, lab_labels, by_path, notes)
+        if by_path and all(label is None for label in pairs.values()):
+            _check_unlabelled(labels, list(pairs), times.dtype.kind == "M")
+            lab_batch, pairs = None, dict.fromkeys(pairs, 0)
+        if unknown := [str(own) for own, label in pairs.items() if label is None]:
+            notes.append(Note("unpaired", f"There are no readings for batch {listed(unknown)}."))
+        lab_labels = lab_labels.map({t: t if ours is None else ours for t, ours in pairs.items()})
     codes = pd.factorize(pd.concat([labels, lab_labels]).astype(object), use_na_sentinel=False)[0]
     left = Keys(time, batch, times, labels, _rows(times, codes[: len(times)]))
     right = Keys(lab_time, lab_batch, lab_times, lab_labels, _rows(lab_times, codes[len(times) :]))
@@ -103,17 +111,21 @@ def _labels(table: pd.DataFrame, batch: Any) -> pd.Series:
     return pd.Series(np.zeros(len(table))) if batch is None else table[batch].reset_index(drop=True)
 
 
-def _lab_batch(lab: pd.DataFrame, batch: Any, by_path: bool) -> Any:
+def _path_labels(table: pd.DataFrame) -> str | None:
+    """The column in which `read_table` labelled the rows by their files' paths, if it did."""
+    return table.attrs.get("reading", {}).get("batch")
+
+
+def _lab_batch(readings: pd.DataFrame, lab: pd.DataFrame, batch: Any) -> Any:
     if batch is not None and plain_name(batch) in map(plain_name, lab):
         return find_column(lab, batch)
-    label = lab.attrs["reading"]["batch"] if by_path and batch is not None else None
-    return label if label in lab else None
+    return _path_labels(lab) if _path_labels(readings) and _path_labels(lab) in lab else None
 
 
-def _matched(
+def _pairs(
     labels: pd.Series, lab_labels: pd.Series, by_path: bool, notes: list[Note]
-) -> pd.Series:
-    """The lab's labels, spelled as the readings spell them."""
+) -> dict[Any, Any]:
+    """For each of the lab's labels, the readings' one for that batch, or None."""
     ours, theirs = list(labels.dropna().unique()), list(lab_labels.dropna().unique())
     spellings = {_plain(label): label for label in ours}
     pairs = {t: t if t in ours else spellings.get(_plain(t)) for t in theirs}
@@ -121,16 +133,22 @@ def _matched(
         # run1_online.csv goes with run1_lab.csv.
         cores = dict(zip(_cores(ours), ours, strict=True))
         pairs = {t: cores.get(core) for t, core in zip(theirs, _cores(theirs), strict=True)}
-        if all(label is None for label in pairs.values()):
-            raise ValueError(
-                f"The readings' batches ({listed(ours)}) and the lab's ({listed(theirs)}) have no "
-                "name in common. Name the files alike, or put each batch's files in one folder."
-            )
-        shown = (f"{t} with {label}" for t, label in pairs.items() if label is not None)
-        notes.append(Note("paired", f"Paired the batches by their names: {listed(shown)}."))
-    if unknown := [str(t) for t, label in pairs.items() if label is None]:
-        notes.append(Note("unpaired", f"There are no readings for the batch {listed(unknown)}."))
-    return lab_labels.map({t: t if label is None else label for t, label in pairs.items()})
+        if shown := [f"{t} with {label}" for t, label in pairs.items() if label is not None]:
+            notes.append(Note("paired", f"Paired the batches by their names: {listed(shown)}."))
+    return pairs
+
+
+def _check_unlabelled(labels: pd.Series, sheets: list[str], are_dates: bool) -> None:
+    """One sheet whose path names no batch is placed by time, unless it is another run's."""
+    ours = labels.dropna().unique()
+    # R10 is no sheet for R11, and hours since a start would fit any run.
+    stems = {re.sub(r"\d+", "0", str(label)) for label in ours}
+    numbered = [re.sub(r"\d+", "0", sheet) for sheet in sheets if re.search(r"\d", sheet)]
+    if len(sheets) > 1 or (numbered and (numbered[0] in stems or not are_dates)):
+        raise ValueError(
+            f"The readings' batches ({listed(ours)}) and the lab's ({listed(sheets)}) have no "
+            "name in common. Name the files alike, or put each batch's files in one folder."
+        )
 
 
 def _plain(label: Any) -> str:
@@ -139,15 +157,44 @@ def _plain(label: Any) -> str:
 
 def _cores(labels: list[str]) -> list[str]:
     """The labels without the text that they all start and end with, digits aside."""
-    start = _shared_start(labels)
-    rests = [label[len(start) :][::-1] for label in labels]
-    end = _shared_start(rests)
-    return [rest[len(end) :][::-1].casefold() for rest in rests]
+    for _ in ("start", "end"):
+        shared = re.split(r"\d", commonprefix(labels))[0]
+        labels = [label.removeprefix(shared)[::-1] for label in labels]
+    return [label.casefold() for label in labels]
 
 
-def _shared_start(texts: list[str]) -> str:
-    places = takewhile(lambda each: len(set(each)) == 1, zip(*texts, strict=False))
-    return re.split(r"\d", "".join(each[0] for each in places))[0]
+def unfold(readings: Keys, lab: Keys, is_instrument: bool, notes: list[Note]) -> None:
+    """Count on through each hour that the clocks repeat, so that its two passes stay apart."""
+    if readings.times.dtype.kind != "M" or readings.times.dt.tz:
+        return
+    falls = [_falls(keys) for keys in (readings, lab)]
+    # A lab sheet may be typed in any order, so it is no proof that the clocks went back.
+    starts = np.unique(pd.concat(falls[: 1 + is_instrument])["start"])
+    for keys, own in zip((readings, lab), falls, strict=True):
+        times = keys.rows["time"]
+        # Where a table shows one pass only, its readings count as early and its values as late.
+        passed = np.searchsorted(starts + _HOUR * (keys is readings), times, side="right")
+        for row, batch, start, direction in own[own["start"].isin(starts)].itertuples():
+            is_inside = (keys.rows["batch"] == batch) & times.between(start, start + _HOUR)
+            is_second = (times.index[is_inside] - row) * direction >= 0
+            passed[is_inside] = np.searchsorted(starts, start) + is_second
+        keys.rows["time"] = times + _HOUR * passed
+    if len(starts):
+        text = f"Kept apart the two passes of the hour from {pd.Timestamp(starts[0], unit='us')}."
+        notes.append(Note("two passes", f"{text} A value that may be of either is in the second."))
+
+
+def _falls(keys: Keys) -> pd.DataFrame:
+    """The first row of each second pass: its batch, its hour's start, and the rows' direction."""
+    is_newest_first = np.sign(keys.rows.groupby("batch")["time"].diff()).sum() < 0
+    direction = -1 if is_newest_first else 1
+    rows = keys.rows[::direction]
+    steps = rows.groupby("batch")["time"].diff()
+    # An hourly log does not fall back, but has one time twice.
+    is_fall = steps.between(-_HOUR, 0 if steps[steps > 0].median() == _HOUR else -1)
+    rows = rows[is_fall & (rows["time"] // _HOUR % 24 < 4)]
+    falls = rows[["batch"]].assign(start=rows["time"] // _HOUR * _HOUR, direction=direction)
+    return falls.drop_duplicates(keep=False)  # more falls in one hour are mere disorder
 
 
 def batch_by_time(readings: Keys, lab: Keys, reach: float, is_instrument: bool) -> None:

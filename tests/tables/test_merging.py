@@ -154,3 +154,52 @@ def test_an_arrow_table_with_dates():
     lab = pa.table({"time": pa.array([date(2024, 3, 1), date(2024, 3, 2)]), "cod": [5.0, 6.0]})
     table = merge_lab(READINGS, lab, time="time", tolerance="1d").dropna()
     assert table[["temp", "cod"]].to_numpy().tolist() == [[1, 5], [4, 6]]
+
+
+def test_one_sheet_whose_path_names_no_batch_is_placed_by_time(save):
+    def read(text, name):
+        return read_table(save(text, name), like={"batch": "batch"})
+
+    readings, sheet = read("t,x\n2024-03-02,1\n", "R11.csv"), "t,y\n2024-03-01,5\n2024-03-02,6\n"
+    for name in ("sheet.csv", "lab-2024-03.csv"):
+        table = merge_lab(readings, read(sheet, name), time="t")
+        assert table.fillna({"batch": "-"})[["batch", "y"]].values.tolist() == [
+            ["-", 5],
+            ["R11", 6],
+        ]
+    with pytest.raises(ValueError, match="no name in common"):
+        merge_lab(readings, read(sheet, "R10.csv"), time="t")
+    with pytest.raises(ValueError, match="no name in common"):
+        merge_lab(read("h,x\n0,1\n", "R11.csv"), read("h,y\n0,5\n", "R10_lab.csv"), time="h")
+
+
+def autumn_night(name, minutes):
+    """Rows on Berlin's clock, which goes back at minute 120, that hold their true minute."""
+    times = pd.Timestamp("2024-10-26 23:00Z") + pd.to_timedelta(minutes, unit="min")
+    return pd.DataFrame(
+        {"time": times.tz_convert("Europe/Berlin").tz_localize(None), name: minutes}
+    )
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize(("step", "other"), [(10, 1), (10, 7), (60, 60), (60, 5), (15, 60)])
+def test_an_instrument_keeps_to_its_pass_of_a_repeated_hour(step, other, direction):
+    readings = autumn_night("x", np.arange(0, 300, step))
+    gas = autumn_night("co2", np.arange(0, 300, other))[::direction]
+    table = merge_lab(readings, gas, time="time", instrument=True)
+    assert_array_equal(table["co2"], table["x"] // other * other)
+
+
+def test_an_instrument_that_shows_one_pass_gives_nothing_to_the_first():
+    gas = autumn_night("co2", np.r_[0:60, 120:300])
+    table = merge_lab(autumn_night("x", np.arange(0, 300, 10)), gas, time="time", instrument=True)
+    assert not (table["co2"] > table["x"]).any()
+    assert_array_equal(table["co2"][12:], table["x"][12:])
+
+
+@pytest.mark.parametrize("minutes", [[75, 100, 135, 160, 200], [30, 135, 200]])
+def test_samples_keep_to_their_pass_of_a_repeated_hour(minutes):
+    readings = autumn_night("x", np.arange(0, 300, 10))
+    table = merge_lab(readings, autumn_night("y", minutes), time="time")
+    assert table["y"].fillna(table["x"]).is_monotonic_increasing
+    assert table.dropna()[["x", "y"]].values.tolist() == [[m // 10 * 10, m] for m in minutes]
