@@ -16,6 +16,7 @@ from pybiooptim.tables.options import FORMAT, ZONE, Options
 
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _CHOICES = {"dmy": ("dayfirst", True), "mdy": ("dayfirst", False), "ymd": ("yearfirst", True)}
+_NAMED = "month's name"  # stands for the mark in 24-Mar-01, where only the year's place is open
 _ORDER_IN_NAME = re.compile(r"(?<![a-z])(dd|tt|mm|yy|jj)\1?[-./](dd|mm)[-./]")
 
 
@@ -31,10 +32,12 @@ class _Written:
         for shape in shapes_of(column.text, cells.DATE):
             rows, certain = shape.rows, _certain_order(shape)
             fields = [shape.number(part) for part in ("first", "middle", "last")]
+            mark = shape.parts["mark"][0] if shape.parts["middle"].isdigit() else _NAMED
             for order, days in self.days.items():
-                days[rows] = calendar_days(*(fields[(certain or order).index(f)] for f in "ymd"))
+                meant = certain or ("dmy" if (mark, order) == (_NAMED, "mdy") else order)
+                days[rows] = calendar_days(*(fields[meant.index(field)] for field in "ymd"))
             if not certain:
-                self.marks.setdefault(shape.parts["mark"][0], np.zeros(count, bool))[rows] = True
+                self.marks.setdefault(mark, np.zeros(count, bool))[rows] = True
             self.is_date[rows], self.seconds[rows] = True, shape.seconds()
             self.offsets[rows] = shape.offsets()
         is_no_day = np.all([np.isnat(days) for days in self.days.values()], axis=0)
@@ -50,6 +53,10 @@ class _Written:
         column.report(cells.mask(column.text.is_valid()) & ~self.is_date, "with no date as missing")
         if not (is_zoned := ~np.isnan(self.offsets)).any():
             return dates
+        ends_later = -self.offsets > self.seconds  # as in 08:00-09:00
+        if 2 * ends_later.sum() > is_zoned.sum() and len(set(self.offsets[ends_later])) > 2:
+            why = "is a span of time. Keep only its end"
+            raise column.refusal("span", ends_later, why, column.keep_as_text)
         if not zone and (is_naive := self.is_date & ~is_zoned).any():
             raise column.refusal("zone", is_naive, "has no offset, but other rows have", ZONE)
         column.report(is_zoned, f"with a time zone as the time in {zone or 'UTC'}")
@@ -63,7 +70,7 @@ def _certain_order(shape: Shape) -> str | None:
         return "mdy"
     if len(first) == 4 or shape.parts["mark"] == "年":
         return "ymd"
-    return None if middle.isdigit() else "dmy"
+    return None if middle.isdigit() or len(shape.parts["last"]) < 4 else "dmy"
 
 
 def _on_clock(dates: pd.Series, zone: str | None) -> pd.Series:
@@ -86,7 +93,8 @@ def read_dates(columns: Columns) -> dict[str, str]:
         alike = [each for each in written.values() if mark in each.marks]
         if order := _settle(mark, alike, options, orders.get(mark)):
             orders[mark] = order
-            alike[0].column.report(alike[0].marks[mark], f"with a date {_ORDERS[order]}")
+            in_doubt = alike[0].marks[mark] & (mark != _NAMED or order == "ymd")
+            alike[0].column.report(in_doubt, f"with a date {_ORDERS[order]}")
     for column, own in stored.items():
         read = (
             written[column].dates(orders, options.timezone) if column in written else column.values
@@ -126,12 +134,14 @@ def _only_order(
     mark: str, alike: list[_Written], possible: list[str], options: Options
 ) -> str | None:
     first = alike[0].column
+    possible = [order for order in possible if (mark, order) != (_NAMED, "mdy")]
     days = {o: np.concatenate([each.days[o][each.marks[mark]] for each in alike]) for o in possible}
     if len(possible) > 1 and all((own == days[possible[0]]).all() for own in days.values()):
         return None
     # 24/03/15 fits year first too. That is rare, so it counts only if the rows then lie closer.
     if len(possible) > 1 and "ymd" in possible:
-        is_closer = np.ptp(days["ymd"]) <= min(map(np.ptp, days.values()))
+        span, other = np.ptp(days["ymd"]), min(np.ptp(days[order]) for order in possible[:-1])
+        is_closer = span < other or (span == other and mark != _NAMED)
         possible = possible if is_closer and options.yearfirst is None else possible[:-1]
     if len(possible) == 1:
         return possible[0]

@@ -150,28 +150,19 @@ def _parse(data: bytes, separator: str, width: int) -> tuple[list[pa.Array], np.
             check_utf8=False,
         ),
     )
-    fields, columns = np.full(len(table) + len(uneven), width, np.int32), table.columns
+    fields = np.full(len(table) + len(uneven), width, np.int32)
     if uneven:
         rows = [next(_split(text + "\n", separator)) for text in uneven.values()]
         fields[list(uneven)] = [len(row) for row in rows]
-        columns = _interleave(columns, columns_of(rows), list(uneven))
-    _check_quotes(columns[fields[-1] - 1][-1:].to_pylist(), len(fields))
-    return columns, fields
+        others = pa.table({str(place): column for place, column in enumerate(columns_of(rows))})
+        lines = np.append(np.delete(np.arange(len(fields)), list(uneven)), list(uneven))
+        table = pa.concat_tables([table, others], promote_options="default")
+        table = table.take(np.argsort(lines, kind="stable"))
+    _check_quotes(table.column(int(fields[-1]) - 1)[-1:].to_pylist(), len(fields))
+    return table.columns, fields
 
 
 def _check_quotes(last_cell: list[Any], line: int) -> None:
     """A quote left open takes in the rest of the file as the last cell, line ends and all."""
     if any(cell and cell.endswith(("\n", "\r")) for cell in last_cell):
         raise refusal("quote", f"A quote opened on line {line} is never closed.")
-
-
-def _interleave(even: list[pa.Array], uneven: list[pa.Array], places: list[int]) -> list[pa.Array]:
-    """Put the rows that were set aside back in their places."""
-    count = len(even[0])
-    is_uneven = np.zeros(count + len(places), bool)
-    is_uneven[places] = True
-    order = np.where(is_uneven, count + np.cumsum(is_uneven), np.cumsum(~is_uneven)) - 1
-    width = max(len(even), len(uneven))
-    even = even + [pa.chunked_array([pa.nulls(count, pa.string())])] * (width - len(even))
-    uneven = uneven + [pa.nulls(len(places), pa.string())] * (width - len(uneven))
-    return [pa.chunked_array([*a.chunks, b]).take(order) for a, b in zip(even, uneven, strict=True)]

@@ -132,8 +132,7 @@ def _check_meaning(
             advice = Advice("long", [*options.long[:-1], name, options.long[-1]], "to part them")
             raise refusal("units", f"The values of one name differ in {name!r}.", advice)
         is_unread = QUALITY_NAME.fullmatch(plain) and not reading["qualities"]
-        is_stage = "status" in plain and values.dtype.kind == "O"  # such as "final" or "corrected"
-        if is_unread and not is_stage and values.nunique() > 1:
+        if is_unread and values.nunique() > 1 and not ("status" in plain and _are_stages(values)):
             usual = str(values.mode()[0]).removesuffix(".0")
             raise refusal(
                 "quality",
@@ -141,6 +140,11 @@ def _check_meaning(
                 Advice("quality", [name, usual], f"if only {usual} is"),
                 Advice("text", [name], "to use every value"),
             )
+
+
+def _are_stages(statuses: pd.Series) -> bool:
+    """Whether statuses are words such as "final" and "corrected", which condemn no value."""
+    return statuses.dtype.kind == "O" and not statuses.isin(["OK", "Ok", "ok"]).any()
 
 
 def _rows(table: pd.DataFrame, batch: Any, times: pd.Series) -> tuple[np.ndarray, pd.DataFrame]:

@@ -158,7 +158,7 @@ def _plain(label: Any) -> str:
 def _cores(labels: list[str]) -> list[str]:
     """The labels without the text that they all start and end with, digits aside."""
     for _ in ("start", "end"):
-        shared = re.split(r"\d", commonprefix(labels))[0]
+        shared = re.split(r"\d", commonprefix(labels))[0]  # noqa: RUF071 (these are no paths)
         labels = [label.removeprefix(shared)[::-1] for label in labels]
     return [label.casefold() for label in labels]
 

@@ -10,7 +10,7 @@ from pybiooptim._columns import QUALITY_NAME, VALUE_NAME, plain_name
 from pybiooptim._series import parse_numbers
 from pybiooptim.tables import cells
 from pybiooptim.tables.columns import Column, Columns
-from pybiooptim.tables.notes import Note, counted, listed
+from pybiooptim.tables.notes import Advice, Note, counted, listed
 from pybiooptim.tables.options import BELOW_LIMIT, Options
 
 _QUALIFIER_NAME = re.compile(r"(?:lab)?(?:qual|flag|remark|letter|censor|detect|cd$|q$)\w*")
@@ -38,26 +38,13 @@ def apply_flags(columns: Columns) -> list[str]:
     options = columns.options
     given, forced = columns.named(options.quality[:1]), columns.named(options.text)
     free = [column for column in columns.values() if column not in forced]
-    flags = [column for column in free if column in given or _is_quality(column)]
-    numeric = [c for c in columns.of_kind("empty", "integer", "number") if c not in flags]
-    results, used = columns.named(options.long[-1:]) or numeric, []
-    for column in free:
-        if column.kind in ("text", "empty"):
-            _apply_qualifiers(column, results)
-    for flag in flags:
-        marks = (text := flag.as_text()).unique().drop_null()
-        good = options.quality[1:] * (flag in given)
-        is_good = cells.is_among(marks, good) if good else cells.matches(marks, _GOOD)
-        is_bad = cells.is_among(text, marks.filter(~is_good).to_pylist())
-        subjects = _quality_of(flag, results, len(flags) > 1)
-        if flag in given and not subjects:
-            subjects = _namesakes(flag, results) or [c for c in results if c.name != options.time]
-        used += [flag.name] * bool(subjects)
-        advice = flag.keep_as_text._replace(purpose="to use them")
-        for column in subjects if is_bad.any() else ():
-            column.values = np.where(is_bad, np.nan, column.values)
-            column.report(is_bad, "of bad quality as missing", advice)
-    return used
+    qualities = [column for column in free if column in given or _is_quality(column)]
+    numeric = [c for c in columns.of_kind("empty", "integer", "number") if c not in qualities]
+    results = columns.named(options.long[-1:]) or numeric
+    for flag in free:
+        if flag.kind in ("text", "empty"):
+            _apply_qualifiers(flag, results)
+    return [flag.name for flag in qualities if _apply_quality(flag, results, flag in given)]
 
 
 def _is_quality(column: Column) -> bool:
@@ -70,40 +57,74 @@ def _is_quality(column: Column) -> bool:
     return is_known or bool(word and cells.matches(column.as_text().unique(), pattern).any())
 
 
-def _quality_of(flag: Column, numeric: list[Column], is_one_of_many: bool) -> list[Column]:
-    """The columns whose quality this is. "Sludge quality" is a measurement of its own."""
-    if subject := QUALITY_NAME.sub("", plain_name(flag.name)).strip(".:/()-"):
-        return [c for c in numeric if re.sub(r"\(.*\)|value$", "", plain_name(c.name)) == subject]
-    is_log = flag.owner.of_kind("date", "day number") or flag.owner.options.long
-    return _subject(flag, numeric, -1 * is_one_of_many) if is_log else []
+def _apply_quality(flag: Column, results: list[Column], is_given: bool) -> bool:
+    """Empty the values that are not good. Returns whether the flag speaks of any column."""
+    options, subjects = flag.owner.options, _namesakes(flag, results, QUALITY_NAME)
+    # "Sludge quality" is a measurement of its own, and so is "Quality" in a table with no dates.
+    is_log = flag.owner.of_kind("date", "day number") or options.long
+    if not subjects and is_log and QUALITY_NAME.fullmatch(plain_name(flag.name)):
+        subjects = _only_result(results) or _neighbours(flag, results, least_flags=2)[:1]
+    if not subjects and is_given:
+        subjects = [column for column in results if column.name != options.time]
+    marks = (text := flag.as_text()).unique().drop_null()
+    good = options.quality[1:] if is_given else []
+    is_good = cells.is_among(marks, good) if good else cells.matches(marks, _GOOD)
+    is_bad = cells.is_among(text, marks.filter(~is_good).to_pylist())
+    if is_log and not subjects and is_bad.any():
+        advice = Advice("quality", [flag.name], "if it speaks of all of them")
+        flag.note("unused quality", f"Kept the values, whatever {flag.name!r} says.", advice)
+    for column in subjects if is_bad.any() else ():
+        column.values = np.where(is_bad, np.nan, column.values)
+        advice = flag.keep_as_text._replace(purpose="to use them")
+        column.report(is_bad, "of bad quality as missing", advice)
+    return bool(subjects)
 
 
-def _apply_qualifiers(flag: Column, numeric: list[Column]) -> None:
+def _apply_qualifiers(flag: Column, results: list[Column]) -> None:
     marks = cells.normal_column(flag.text[:100_000].unique().drop_null())
-    if _QUALIFIER_NAME.search(plain_name(flag.name)) or cells.matches(marks, "[-<>≤≥=]+").all():
-        is_below = cells.matches(cells.normal_column(flag.text), _BELOW)
-        others = [column for column in numeric if column is not flag]
-        side = 1 if cells.matches(marks, "[<≤]=?").any() else -1  # "< 0.5", but "0.5 U"
-        subjects = is_below.any() and (_namesakes(flag, others) or _subject(flag, others, side))
-        for column in subjects or ():
-            flag.kind, column.is_below = "text", column.is_below | is_below
-            column.values = np.where(is_below & np.isnan(column.values), np.inf, column.values)
+    is_named = _QUALIFIER_NAME.search(plain_name(flag.name))
+    if not (is_named or cells.matches(marks, "[-<>≤≥=]+").all()):
+        return
+    text = cells.normal_column(flag.text)
+    # In a column of remarks, "nil" means that there are none.
+    if not (is_below := cells.matches(text, _BELOW) & ~cells.matches(text, "(?i:nil)")).any():
+        return
+    subjects = _namesakes(flag, results, _QUALIFIER_NAME) or _only_result(results)
+    if not subjects:
+        sides, is_sign = _neighbours(flag, results), cells.matches(text, "[<≤]=?")
+        if len(sides) == 2 and is_named and is_sign.any():
+            why = f"may speak of {sides[0].name!r} or {sides[1].name!r}. Name the column after one"
+            raise flag.refusal("qualifier", is_sign, why, flag.keep_as_text)
+        subjects = sides[-1:] if is_sign.any() else sides[:1]  # "< 0.5", but "0.5 U"
+    for column in subjects:
+        flag.kind, column.is_below = "text", column.is_below | is_below
+        column.values = np.where(is_below & np.isnan(column.values), np.inf, column.values)
 
 
-def _namesakes(flag: Column, numeric: list[Column]) -> list[Column]:
-    """The column that the flag is named after: "Q flag" speaks of Q, but "Qualifier" does not."""
-    words = re.split(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])", flag.name)
-    starts = [plain_name("".join(words[:count])) for count in range(len(words), 0, -1)]
-    by_name = {re.sub(r"\W", "", plain_name(column.name)): column for column in numeric}
-    return [by_name[start] for start in starts if start in by_name][:1]
+def _namesakes(flag: Column, results: list[Column], word: re.Pattern[str]) -> list[Column]:
+    """The columns that a flag is named after, as "DO flag" is after "DO (mg/L)" or "DO.PV"."""
+    without_last_word = re.sub(r"[\W_]+[^\W_]+$", "", flag.name)
+    stems = {_stem(word.sub("", plain_name(flag.name))), _stem(without_last_word)} - {""}
+    return [column for column in results if _stem(column.name) in stems]
 
 
-def _subject(flag: Column, numeric: list[Column], side: int) -> list[Column]:
-    """The only column of results, or else the flag's neighbour on `side`."""
-    results = [c for c in numeric if VALUE_NAME.fullmatch(plain_name(c.name))] or numeric
-    order = list(flag.owner.values())
-    beside = order[max(0, order.index(flag) + side) :][:1]
-    return results if len(results) == 1 else [column for column in beside if column in numeric]
+def _stem(name: str) -> str:
+    return re.sub(r"[(\[].*[)\]]|(?:value|pv)$|\W", "", plain_name(name))
+
+
+def _only_result(results: list[Column]) -> list[Column]:
+    results = [c for c in results if VALUE_NAME.fullmatch(plain_name(c.name))] or results
+    return results if len(results) == 1 else []
+
+
+def _neighbours(flag: Column, results: list[Column], least_flags: int = 1) -> list[Column]:
+    """The results before and after a flag, on the sides where every flag of its name has one."""
+    order = [None, *flag.owner.values(), None]
+    name = flag.name.rstrip("_.0123456789")  # repeated names were numbered
+    places = [p for p, c in enumerate(order) if c and c.name.rstrip("_.0123456789") == name]
+    sides = [side for side in (-1, 1) if all(order[p + side] in results for p in places)]
+    beside = [order[order.index(flag) + side] for side in sides]
+    return [column for column in beside if column and len(places) >= least_flags]
 
 
 def substitute_limits(

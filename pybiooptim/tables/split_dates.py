@@ -54,6 +54,8 @@ def complete(columns: Columns) -> None:
             is_asked = len(asked) in (2, 4) and column is asked[-1]
             if is_asked or column.known == "clock" or _may_be_clock(column, before):
                 _add_colons(column, before, is_asked)
+        elif before and before.kind == "clock" and cells.matches(column.text, "(?i:[ap]m)").any():
+            before.text = pc.binary_join_element_wise(before.text, column.text.fill_null(""), "")
         before = column
 
 
@@ -90,8 +92,13 @@ def _may_be_clock(column: Column, before: Column | None) -> bool:
 
 
 def _add_colons(column: Column, before: Column | None, is_asked: bool) -> None:
-    """Turn 2200, 830 or 220000 into times of day, if that is what they are."""
+    """Turn 2200, 830, 220000 or 8.30 into times of day, if that is what they are."""
     text = column.as_text()
+    is_pointed = cells.matches(text.drop_null(), r"[0-9]{1,2}\.[0-5][0-9]").all()
+    are_quarters = cells.matches(text.drop_null(), r".*\.(?:00|25|50)").all()  # of an hour
+    if is_pointed and (column.known == "clock" or (is_asked and not are_quarters)):
+        column.text, column.stored, column.kind = text, None, "clock"
+        return
     digits = text.filter(cells.matches(text, "[0-9]{1,6}"))
     numbers = digits.cast(pa.int64()).to_numpy()
     if not len(digits) or 10 * len(digits) < 9 * (len(text) - text.null_count):
@@ -107,16 +114,11 @@ def _add_colons(column: Column, before: Column | None, is_asked: bool) -> None:
 
 
 def numbers_as_dates(column: Column) -> None:
-    is_date, name = column.kind == "day number", column.name.casefold()
-    is_named = is_date or _DATE_NAME.search(name)
-    may_be = "time" in name and not column.known and not column.owner.of_kind("date")
-    found = _dates_from_numbers(column.values, is_date) if is_named or may_be else None
-    if found and is_named:
+    is_date = column.kind == "day number"
+    is_named = is_date or _DATE_NAME.search(column.name.casefold())
+    if is_named and (found := _dates_from_numbers(column.values, is_date)):
         column.report(~np.isnan(column.values), f"with a number as a date ({found[1]})")
         column.values, column.kind = found[0], "day number"
-    elif found:
-        advice = Advice("dates", [column.name], "if they are")
-        column.note("numeric time", f"The numbers in {column.name!r} may be {found[1]}.", advice)
     elif is_date and (is_filled := ~np.isnan(column.values)).any():
         raise column.refusal("format", is_filled, "starts a column that holds no dates", FORMAT)
 
@@ -197,7 +199,7 @@ def _join(table: pd.DataFrame, parts: list[Column]) -> None:
     first, names, starts = parts[0], [part.name for part in parts], parts[0].owner.starts
     if table[first.name].dtype.kind == "M":
         # Either name may be given as the time column, so both get the whole of it.
-        targets, rest, own = names[:2], parts[1:], table[first.name]
+        targets, rest, own = names[:2], parts[1:], table[first.name].dt.normalize()
         days = own.groupby(np.repeat(starts[:-1], np.diff(starts))).ffill()
         days = days.where(table[names[1]].notna(), own)
         parts[1].report(days.notna() & own.isna(), "with only a time under the date from above")

@@ -194,5 +194,34 @@ def test_the_year_turns(read, cells, years):
     assert read(column(*cells), year=2023)["when"].dt.year.tolist() == years
 
 
-def test_day_numbers_under_another_name_are_pointed_out(read, notes):
-    assert "dates=['time']" in notes(read("time,x\n45352.25,1\n"))
+def test_the_half_of_the_day_in_its_own_column(read):
+    table = read("Date,Time,AM/PM\n2024-03-01,12:30,AM\n2024-03-01,09:00,PM\n")
+    assert table["Date"].dt.hour.tolist() == [0, 21]
+
+
+def test_a_time_of_day_is_not_added_to_itself(read):
+    table = read("Date,Time\n2024-03-01 08:00,08:00\n", dates=["Date", "Time"])
+    assert table["Date"][0] == Timestamp("2024-03-01 08:00")
+
+
+def test_a_time_of_day_with_a_point(read):
+    for cells, minutes in ((["8.30", "9.45"], [30, 45]), (["8.25", "9.50"], [15, 30])):
+        text = "d,h\n" + "".join(f"2024-03-01,{cell}\n" for cell in cells)
+        table = read(text, dates=["d", "h"])
+        assert table["d"].dt.minute.tolist() == minutes
+        assert read(text, like=table).equals(table)
+
+
+def test_a_span_of_time_is_no_offset(read):
+    with pytest.raises(ValueError, match="span of time"):
+        read(column(*(f"2024-03-01 0{hour}:00-0{hour + 1}:00" for hour in (6, 7, 8))))
+
+
+def test_a_short_year_before_a_months_name(read):
+    text = column("24-Mar-01", "24-Mar-02")
+    with pytest.raises(ValueError, match="yearfirst="):
+        read(text)
+    table = read(text, yearfirst=True)
+    assert table["when"][1] == Timestamp("2024-03-02")
+    assert read(column("24-Mar-03"), like=table)["when"][0] == Timestamp("2024-03-03")
+    assert read(column("01-Mar-24"), dayfirst=False)["when"][0] == Timestamp("2024-03-01")
