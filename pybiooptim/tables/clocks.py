@@ -20,9 +20,8 @@ def correct(table: pd.DataFrame, columns: Columns, is_joined: bool) -> None:
     for column in dated if any("sheet" in grid.how for grid in columns.grids.values()) else ():
         # A spreadsheet's time is a fraction of a day, whose rounding errors add up.
         dates, whole = table[column.name], table[column.name].dt.round("s")
-        if (whole - dates).abs().max() <= pd.Timedelta(
-            "50ms"
-        ) and whole.nunique() == dates.nunique():
+        is_near = (whole - dates).abs().max() <= pd.Timedelta("50ms")
+        if is_near and whole.nunique() == dates.nunique():
             table[column.name] = whole
     for column in () if is_joined else dated[:1]:
         dates = table[column.name]

@@ -38,20 +38,20 @@ class Shape:
         return value / 10.0 ** len(written.replace(",", ".").partition(".")[2])
 
     def seconds(self) -> np.ndarray:
-        """Since midnight; NaN where there is no such time."""
+        """Since midnight, or since a start; NaN where there is no such time."""
         hour, minute, second = map(self.number, ("hour", "minute", "second"))
-        if half := self.parts["early"] or self.parts["half"]:
+        named = self.parts.groupdict()
+        if half := named.get("early") or named.get("half"):
             hour = hour % 12 + 12 * (half[0] in "Pp下")
         seconds = 3600 * hour + 60 * minute + second
-        return np.where((minute < 60) & (second < 61) & (seconds <= 86400), seconds, np.nan)
+        most = np.inf if self.parts.re.pattern == cells.ELAPSED else 86400
+        return np.where((minute < 60) & (second < 61) & (seconds <= most), seconds, np.nan)
 
-    def offsets(self) -> np.ndarray:
+    def offsets(self) -> np.ndarray | float:
         """Seconds ahead of UTC; NaN if no zone is written."""
         zone = self.parts["zone"]
         if not zone:
-            return np.full(
-                len(self.rows), 0 if self.parts["named"] in ("Z", "UTC", "GMT") else np.nan
-            )
+            return 0 if self.parts["named"] in ("Z", "UTC", "GMT") else np.nan
         hours, minutes = np.divmod(self.number("zone"), 100 if len(zone) > 3 else 1)
         return (3600 * hours + 60 * minutes) * (-1 if zone[0] == "-" else 1)
 
@@ -71,21 +71,12 @@ def shapes_of(column: pa.Array, pattern: str) -> list[Shape]:
     ]
 
 
-def clock_seconds(column: pa.Array) -> np.ndarray:
-    """Seconds since midnight; NaN where the cell is no time of day."""
+def clock_seconds(column: pa.Array, pattern: str = cells.CLOCK) -> np.ndarray:
+    """Seconds from times of day, or from elapsed times; NaN for any other cell."""
     seconds = np.full(len(column), np.nan)
-    for shape in shapes_of(column, cells.CLOCK):
+    for shape in shapes_of(column, pattern):
         seconds[shape.rows] = shape.seconds()
     return seconds
-
-
-def elapsed_hours(column: pa.Array) -> np.ndarray:
-    """Hours from cells such as 125:30:00; NaN for any other."""
-    hours = np.full(len(column), np.nan)
-    for shape in shapes_of(column, cells.ELAPSED):
-        hour, minute, second = map(shape.number, ("hour", "minute", "second"))
-        hours[shape.rows] = hour + minute / 60 + second / 3600
-    return hours
 
 
 def calendar_days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:

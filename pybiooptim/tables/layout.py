@@ -168,7 +168,7 @@ def _close_up(grid: Grid, fields: int) -> None:
     columns = grid.columns
     while columns[-1].null_count == len(grid):
         columns = columns[:-1]
-    kinds = [cells.kind_of(cell) for cell in grid.rows(0, 1)[0]]
+    kinds = [cells.kind_of(cell) for cell in grid.row(0)]
     filled = [column for column in columns if column.null_count < len(grid)]
     if len(columns) == fields + 1 and "date" in kinds[:-1] and grid.how["separator"] == " ":
         at = kinds.index("date")

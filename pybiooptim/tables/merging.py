@@ -3,7 +3,7 @@
 import copy
 import datetime
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,21 +14,11 @@ from pybiooptim.tables.clocks import are_days
 from pybiooptim.tables.long import find_long
 from pybiooptim.tables.notes import Advice, Note, counted, listed, refusal
 from pybiooptim.tables.options import parse_span
-from pybiooptim.tables.pairing import Keys, batch_by_time, keys_of, unfold
+from pybiooptim.tables.pairing import Keys, batch_by_time, keys_of, path_labels, unfold
 from pybiooptim.tables.qualifiers import limit_column
 
 _DAY = 86400e6  # microseconds
 Tolerance = str | float | datetime.timedelta | np.timedelta64 | None
-
-
-class _Pair(NamedTuple):
-    """The readings and the lab's values, the keys of each, and the tolerance."""
-
-    readings: pd.DataFrame
-    values: pd.DataFrame
-    left: Keys
-    right: Keys
-    reach: float
 
 
 def merge_lab(
@@ -81,18 +71,15 @@ def merge_lab(
     step = (right if instrument else left).step()
     reach = lab_reading.get("tolerance", 2 * step)
     reach = reach if tolerance is None else parse_span("tolerance", tolerance, left.are_dates)
-    _refuse_long(lab, right, role)
+    _refuse_long(right, role)
     if long_names(readings.columns):
-        _refuse_long(readings, left, "readings")
-    if repeats := int(left.rows.duplicated().sum()):
-        text = f"{counted(repeats, 'reading')} had the time of an earlier one, as when the clocks "
-        notes.append(Note("repeated readings", text + "go back. Each keeps its row."))
+        _refuse_long(left, "readings")
     unfold(left, right, bool(instrument), notes)
     if left.batch is not None and right.batch is None:
         batch_by_time(left, right, reach, bool(instrument))
-    values = _lab_values(readings, lab, right, role, notes)
+    right.table = _lab_values(readings, right, role, notes)
     join = _join_instrument if instrument else _join_samples
-    table = join(_Pair(readings, values, left, right, reach), notes)
+    table = join(left, right, reach, notes)
     reading[role] = lab_reading | {"role": role, "time": str(lab_time), "tolerance": reach}
     lab_notes = [n if isinstance(n, Note) else Note("", n) for n in lab.attrs.get("notes", [])]
     lab_notes = [note.changed(f"{role.title()}: {note.text}", [role]) for note in lab_notes]
@@ -100,7 +87,7 @@ def merge_lab(
         "reading": reading,
         "notes": [*readings.attrs.get("notes", []), *lab_notes, *notes],
     }
-    sampled = [] if instrument else [str(name) for name in values]
+    sampled = [] if instrument else [str(name) for name in right.table]
     reading["lab_columns"] = [*lab_columns(readings), *sampled]
     return table
 
@@ -115,11 +102,11 @@ def lab_columns(table: pd.DataFrame) -> list[str]:
 def _as_frame(name: str, table: Any) -> pd.DataFrame:
     if not isinstance(table, pd.DataFrame) and not hasattr(table, "to_pandas"):  # Polars, Arrow
         refuse(name, type(table), "a DataFrame, such as read_table gives")
-    return table if isinstance(table, pd.DataFrame) else table.to_pandas()
+    return (table if isinstance(table, pd.DataFrame) else table.to_pandas()).reset_index(drop=True)
 
 
-def _refuse_long(table: pd.DataFrame, keys: Keys, role: str) -> None:
-    if advice := find_long(table.drop(columns=keys.time).reset_index(drop=True), keys.rows):
+def _refuse_long(keys: Keys, role: str) -> None:
+    if advice := find_long(keys.table.drop(columns=keys.time), keys.rows):
         text = f"The rows of the {role} hold different things, named in {advice.value[0]!r}."
         raise refusal("long", text, advice._replace(purpose="when reading it"), places=[role])
 
@@ -128,14 +115,11 @@ def _is_denser(lab: Keys, readings: Keys) -> bool:
     return len(lab.rows) > max(19, len(readings.rows)) and 0 < 2 * lab.step() <= readings.step()
 
 
-def _lab_values(
-    readings: pd.DataFrame, lab: pd.DataFrame, keys: Keys, role: str, notes: list[Note]
-) -> pd.DataFrame:
+def _lab_values(readings: pd.DataFrame, lab: Keys, role: str, notes: list[Note]) -> pd.DataFrame:
     """The lab's columns, under names that the readings do not use."""
     taken = set(map(plain_name, readings))
-    repeats = [name for name in (keys.time, keys.batch) if plain_name(name) in taken]
-    repeats.append(lab.attrs.get("reading", {}).get("batch"))  # labels that `read_table` added
-    values = lab.drop(columns=repeats, errors="ignore").reset_index(drop=True)
+    repeats = [name for name in (lab.time, lab.batch) if plain_name(name) in taken]
+    values = lab.table.drop(columns=[*repeats, path_labels(lab.table)], errors="ignore")
     values.attrs = {}
     names = {}
     for name in values:
@@ -151,9 +135,9 @@ def _lab_values(
     return values.rename(columns=names)
 
 
-def _join_instrument(pair: _Pair, notes: list[Note]) -> pd.DataFrame:
-    readings, values, left, right, reach = pair
-    found = right.last_before(left.rows, reach).reindex(range(len(readings)), fill_value=-1)
+def _join_instrument(left: Keys, right: Keys, reach: float, notes: list[Note]) -> pd.DataFrame:
+    readings, values = left.table, right.table
+    found = right.last_before(left.rows, reach).reindex(readings.index, fill_value=-1)
     used = found[found >= 0]
     text = (
         f"Joined a second instrument: {len(used)} of {counted(len(found), 'reading')} got its last "
@@ -166,9 +150,9 @@ def _join_instrument(pair: _Pair, notes: list[Note]) -> pd.DataFrame:
     return _side_by_side(readings, np.arange(len(readings)), values, found.to_numpy())
 
 
-def _join_samples(pair: _Pair, notes: list[Note]) -> pd.DataFrame:
-    readings, values, left, right, reach = pair
-    values, samples = _without_replicates(values, right.rows, notes)
+def _join_samples(left: Keys, right: Keys, reach: float, notes: list[Note]) -> pd.DataFrame:
+    readings = left.table
+    values, samples = _without_replicates(right.table, right.rows, notes)
     exact, before = left.last_before(samples, 0), left.last_before(samples, reach)
     between = samples[exact < 0]
     count = len(readings)
@@ -238,5 +222,5 @@ def _side_by_side(
     readings: pd.DataFrame, rows: np.ndarray, values: pd.DataFrame, lab_rows: np.ndarray
 ) -> pd.DataFrame:
     """The given rows of each table; -1 gives an empty one."""
-    halves = (readings.reset_index(drop=True).reindex(rows), values.reindex(lab_rows))
+    halves = (readings.reindex(rows), values.reindex(lab_rows))
     return pd.concat([half.reset_index(drop=True) for half in halves], axis=1)

@@ -21,6 +21,7 @@ _HOUR = 3600e6  # microseconds
 class Keys:
     """One table's side of a join."""
 
+    table: pd.DataFrame
     time: Any
     batch: Any
     times: pd.Series  # as the result will show them
@@ -60,13 +61,13 @@ def keys_of(
     notes: list[Note],
 ) -> tuple[Keys, Keys]:
     times, lab_times = _on_one_clock(readings[time], lab[lab_time])
-    batch = batch or _path_labels(readings)
+    batch = batch or path_labels(readings)
     batch = None if batch is None else find_column(readings, batch)
     labels = _labels(readings, batch)
     lab_batch = _lab_batch(readings, lab, batch)
     lab_labels = _labels(lab, lab_batch)
     if lab_batch is not None:
-        by_path = bool(_path_labels(readings) and _path_labels(lab))
+        by_path = bool(path_labels(readings) and path_labels(lab))
         pairs = _pairs(labels, lab_labels, by_path, notes)
         if by_path and all(label is None for label in pairs.values()):
             _check_unlabelled(labels, list(pairs), times.dtype.kind == "M")
@@ -75,18 +76,19 @@ def keys_of(
             notes.append(Note("unpaired", f"There are no readings for batch {listed(unknown)}."))
         lab_labels = lab_labels.map({t: t if ours is None else ours for t, ours in pairs.items()})
     codes = pd.factorize(pd.concat([labels, lab_labels]).astype(object), use_na_sentinel=False)[0]
-    left = Keys(time, batch, times, labels, _rows(times, codes[: len(times)]))
-    right = Keys(lab_time, lab_batch, lab_times, lab_labels, _rows(lab_times, codes[len(times) :]))
+    left = Keys(readings, time, batch, times, labels, _rows(times, codes[: len(times)]))
+    rows = _rows(lab_times, codes[len(times) :])
+    right = Keys(lab, lab_time, lab_batch, lab_times, lab_labels, rows)
     if lost := len(lab) - len(right.rows):
-        rows = listed((np.flatnonzero(lab_times.isna()) + 1).tolist())
-        text = f"Left out {counted(lost, 'row')} with no time in {lab_time!r} (its row {rows})."
+        where = listed((np.flatnonzero(lab_times.isna()) + 1).tolist())
+        text = f"Left out {counted(lost, 'row')} with no time in {lab_time!r} (its row {where})."
         notes.append(Note("no time", text))
     return left, right
 
 
 def _on_one_clock(first: pd.Series, second: pd.Series) -> tuple[pd.Series, pd.Series]:
-    kind, times = parse_times(first.reset_index(drop=True))
-    lab_kind, lab_times = parse_times(second.reset_index(drop=True))
+    kind, times = parse_times(first)
+    lab_kind, lab_times = parse_times(second)
     names = f"{times.name!r} and {lab_times.name!r}"
     if lab_times.isna().all():
         return times, times.iloc[:0].reindex(lab_times.index)
@@ -108,10 +110,10 @@ def _rows(times: pd.Series, codes: np.ndarray) -> pd.DataFrame:
 
 
 def _labels(table: pd.DataFrame, batch: Any) -> pd.Series:
-    return pd.Series(np.zeros(len(table))) if batch is None else table[batch].reset_index(drop=True)
+    return pd.Series(np.zeros(len(table))) if batch is None else table[batch]
 
 
-def _path_labels(table: pd.DataFrame) -> str | None:
+def path_labels(table: pd.DataFrame) -> str | None:
     """The column in which `read_table` labelled the rows by their files' paths, if it did."""
     return table.attrs.get("reading", {}).get("batch")
 
@@ -119,7 +121,7 @@ def _path_labels(table: pd.DataFrame) -> str | None:
 def _lab_batch(readings: pd.DataFrame, lab: pd.DataFrame, batch: Any) -> Any:
     if batch is not None and plain_name(batch) in map(plain_name, lab):
         return find_column(lab, batch)
-    return _path_labels(lab) if _path_labels(readings) and _path_labels(lab) in lab else None
+    return path_labels(lab) if path_labels(readings) and path_labels(lab) in lab else None
 
 
 def _pairs(

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pybiooptim._columns import plain_name
 from pybiooptim.tables import cells, clocks
 from pybiooptim.tables.columns import NUMERIC, Column, Columns
-from pybiooptim.tables.date_fields import calendar_days, clock_seconds, duration, elapsed_hours
+from pybiooptim.tables.date_fields import calendar_days, clock_seconds, duration
 from pybiooptim.tables.notes import Advice, listed, refusal
 from pybiooptim.tables.options import FORMAT
 
@@ -60,7 +60,8 @@ def complete(columns: Columns) -> None:
 
 
 def _read_if_elapsed(column: Column) -> None:
-    hours, is_named = elapsed_hours(column.text), _ELAPSED_NAME.search(column.name.casefold())
+    hours = clock_seconds(column.text, cells.ELAPSED) / 3600
+    is_named = _ELAPSED_NAME.search(column.name.casefold())
     if column.known == "hours" or is_named or (hours >= 25).any():
         column.kind, column.values = "hours", hours
         column.report(~np.isnan(hours), "with a duration as hours")
@@ -160,13 +161,9 @@ def join_dates(table: pd.DataFrame, columns: Columns) -> list[str]:
 
 def _named_parts(columns: Columns) -> list[Column]:
     """The columns named as the year, the month and so on, as far as there are any."""
-    parts = []
+    parts, numeric = [], columns.of_kind("integer", "number")
     for pattern in _PARTS:
-        named = [
-            c
-            for c in columns.of_kind("integer", "number")
-            if re.fullmatch(pattern, plain_name(c.name))
-        ]
+        named = [column for column in numeric if re.fullmatch(pattern, plain_name(column.name))]
         if len(named) != 1:
             break
         parts += named
@@ -195,30 +192,37 @@ def _find_parts(table: pd.DataFrame, columns: Columns) -> list[list[Column]]:
     return found
 
 
-def _join(table: pd.DataFrame, parts: list[Column]) -> None:
-    first, names, starts = parts[0], [part.name for part in parts], parts[0].owner.starts
-    if table[first.name].dtype.kind == "M":
-        # Either name may be given as the time column, so both get the whole of it.
-        targets, rest, own = names[:2], parts[1:], table[first.name].dt.normalize()
-        days = own.groupby(np.repeat(starts[:-1], np.diff(starts))).ffill()
-        days = days.where(table[names[1]].notna(), own)
-        parts[1].report(days.notna() & own.isna(), "with only a time under the date from above")
-    elif len(parts) >= 3 and all(table[name].dtype.kind in "if" for name in names[:3]):
-        taken = set(map(plain_name, table))
-        free = [
-            name for name in ("date", "datetime", "joined_date") if plain_name(name) not in taken
-        ]
-        targets, rest, numbers = (
-            [*free, "_".join(names)][:1],
-            parts[3:],
-            table[names[:3]].to_numpy(float),
-        )
-        days = pd.Series(calendar_days(*numbers.T))
-        if (wrong := days.isna() & ~np.isnan(numbers).any(axis=1)).any():
-            raise parts[2].refusal("impossible date", wrong, "is not a real date in its month")
-    else:
+def _days_from_above(table: pd.DataFrame, day: Column, clock: Column) -> pd.Series:
+    """A date is often written only where it changes."""
+    own, starts = table[day.name].dt.normalize(), day.owner.starts
+    days = own.groupby(np.repeat(starts[:-1], np.diff(starts))).ffill()
+    days = days.where(table[clock.name].notna(), own)
+    clock.report(days.notna() & own.isna(), "with only a time under the date from above")
+    return days
+
+
+def _days_from_parts(table: pd.DataFrame, parts: list[Column]) -> pd.Series:
+    names = [part.name for part in parts]
+    if len(parts) < 3 or any(table[name].dtype.kind not in "if" for name in names[:3]):
         allowed = "a date and a time of day, or the year, month and day and then any smaller parts"
         raise refusal("dates", f"The columns {listed(names)} make no date. Name {allowed}.")
+    numbers = table[names[:3]].to_numpy(float)
+    days = pd.Series(calendar_days(*numbers.T))
+    if (wrong := days.isna() & ~np.isnan(numbers).any(axis=1)).any():
+        raise parts[2].refusal("impossible date", wrong, "is not a real date in its month")
+    return days
+
+
+def _join(table: pd.DataFrame, parts: list[Column]) -> None:
+    first, names = parts[0], [part.name for part in parts]
+    if table[first.name].dtype.kind == "M":
+        # Either name may be given as the time column, so both get the whole of it.
+        days, rest, targets = _days_from_above(table, first, parts[1]), parts[1:], names[:2]
+    else:
+        days, rest = _days_from_parts(table, parts), parts[3:]
+        taken = set(map(plain_name, table))
+        choices = "date", "datetime", "joined_date", "_".join(names)
+        targets = [name for name in choices if plain_name(name) not in taken][:1]
     seconds = np.zeros(len(table))
     for part, scale, most in zip(rest, (3600, 60, 1), (24, 60, 61), strict=False):
         values = table[part.name]

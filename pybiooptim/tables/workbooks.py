@@ -18,7 +18,8 @@ from pybiooptim.tables.options import Options
 _FIRST_TRUE_YEAR = 1930
 _FROM_1904 = re.compile(rb'date1904="(?:1|true)"|\x22\0\x02\0\x01\0\x0e\0')  # in xlsx and in xls
 _FORMULA = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v>([^<]*))?')
-_FAR_CELL = re.compile(rb'<c r="([A-Z]{3}\d+|[A-Z]+\d{5,})"[^>]*(?<!/)>.*?</c>', re.DOTALL)
+_PLACE = rb"(?P<place>(?P<column>[A-Z]+)(?P<row>\d+))"
+_CELL = re.compile(rb'<c r="' + _PLACE + rb'"[^>]*(?<!/)>.*?</c>', re.DOTALL)
 _NOTES = {
     "sheet": "Read the sheet {} and no other.",
     "stray cells": "Left out the cell {}, far from all others.",
@@ -60,23 +61,25 @@ def _uncalculated(xml: bytes) -> list[str]:
     return [cell.decode() for cell, value in formulas if are_unset or not value]
 
 
+def _far_cells(xml: bytes) -> list[re.Match[bytes]]:
+    """The cells over 10,000 rows below the rest, or past column ZZ of a narrow sheet."""
+    last, is_wide = xml.count(b"<row ") + 10_000, b'r="ZZ' in xml or b'r="AAA' in xml
+
+    def is_far(cell: re.Match[bytes]) -> bool:
+        return int(cell["row"]) > last or (len(cell["column"]) > 2 and not is_wide)
+
+    corner = re.search(rb'<dimension ref="\w+:' + _PLACE, xml)
+    return list(filter(is_far, _CELL.finditer(xml))) if corner and is_far(corner) else []
+
+
 def _without_strays(data: bytes, parts: dict[str, bytes]) -> tuple[bytes, dict[str, list[str]]]:
     """Calamine holds every cell up to the furthest, so one at Z1048576 would take a gigabyte."""
-    strays = {}
+    strays: dict[str, list[str]] = {}
     for name in [name for name in parts if name.startswith("xl/worksheets/sheet")]:
-        xml = parts[name]
-        last, is_wide = xml.count(b"<row ") + 10_000, b'r="ZZ' in xml or b'r="AAA' in xml
-        ends = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)', xml)
-        if ends and (int(ends[2]) > last or (len(ends[1]) > 2 and not is_wide)):
-            far = [
-                cell
-                for cell in _FAR_CELL.finditer(xml)
-                if int(re.sub(rb"\D", b"", cell[1])) > last
-                or (cell[1][:3].isalpha() and not is_wide)
-            ]
-            for cell in far if len(far) <= 20 else ():
-                parts[name] = parts[name].replace(cell[0], b"")
-                strays[name] = [cell[1].decode() for cell in far]
+        far = _far_cells(parts[name])
+        for cell in far if len(far) <= 20 else ():
+            parts[name] = parts[name].replace(cell[0], b"")
+            strays.setdefault(name, []).append(cell["place"].decode())
     if not strays:
         return data, strays
     with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
