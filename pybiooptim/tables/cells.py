@@ -74,7 +74,8 @@ VALUES = ("number", "date", "clock", "yearless")
 
 def normal(cell: str) -> str:
     """The cell with full-width digits, no-break spaces and typographic minus signs made plain."""
-    return unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-").lstrip("'")
+    marked = re.sub("(?=[⁰¹²³⁴-⁹])", "^", cell)  # 10³ is not 103
+    return unicodedata.normalize("NFKC", marked).replace("−", "-").replace("–", "-").lstrip("'")
 
 
 def kind_of(cell: str | None) -> str:

@@ -1,4 +1,4 @@
-"""Clocks that do not run straight: days kept by shift, and rounding errors."""
+"""Clocks that do not run straight: days kept by shift, summer time, and rounding errors."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from pybiooptim.tables.columns import Column, Columns
 from pybiooptim.tables.date_fields import clock_seconds
 from pybiooptim.tables.notes import Advice
 
-_DAY, _NONE = np.timedelta64(1, "D"), np.timedelta64(0, "D")
+_DAY, _HOUR, _NONE = np.timedelta64(1, "D"), np.timedelta64(1, "h"), np.timedelta64(0, "D")
 
 
 def are_days(dates: pd.Series) -> bool:
@@ -23,13 +23,26 @@ def correct(table: pd.DataFrame, columns: Columns, is_joined: bool) -> None:
         is_near = (whole - dates).abs().max() <= pd.Timedelta("50ms")
         if is_near and whole.nunique() == dates.nunique():
             table[column.name] = whole
-    for column in () if is_joined else dated[:1]:
+    for column in dated[:1]:
         dates = table[column.name]
-        is_in_order = columns.options.day_starts is None and dates.is_monotonic_increasing
-        if not (dates.dt.tz or is_in_order or are_days(dates)):
+        if dates.dt.tz or (columns.options.day_starts is None and dates.is_monotonic_increasing):
+            return
+        if not is_joined and not are_days(dates):
             days = dates.dt.normalize()
             seconds = (dates - days).dt.total_seconds().to_numpy()
             table[column.name] += shift_days(days, seconds, column)
+        _note_clock_change(dates, column)
+
+
+def _note_clock_change(dates: pd.Series, column: Column) -> None:
+    steps = np.diff(times := dates.to_numpy(), prepend=times[:1])
+    falls = np.flatnonzero((steps < _NONE) & (steps > -_HOUR))
+    # The tags of a long table need not be in step with each other.
+    for tags in column.owner.named(column.owner.options.long[:-1]):
+        falls = falls[tags.values.array[falls] == tags.values.array[falls - 1]]
+    if len(falls := falls[dates.iloc[falls].dt.hour < 4]):
+        text = f"{column.name!r} falls back to {dates[falls[0]]}, as when the clocks go back"
+        column.note("clock change", f"{text}, so one hour holds the rows of two.")
 
 
 def shift_days(days: pd.Series, seconds: np.ndarray, column: Column) -> np.ndarray:

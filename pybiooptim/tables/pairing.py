@@ -171,12 +171,12 @@ def unfold(readings: Keys, lab: Keys, is_instrument: bool, notes: list[Note]) ->
         return
     falls = [_falls(keys) for keys in (readings, lab)]
     # A lab sheet may be typed in any order, so it is no proof that the clocks went back.
-    starts = np.unique(pd.concat(falls[: 1 + is_instrument])["start"])
+    starts = np.unique(pd.concat(falls[: 1 + is_instrument]).query("is_proof")["start"])
     for keys, own in zip((readings, lab), falls, strict=True):
         times = keys.rows["time"]
         # Where a table shows one pass only, its readings count as early and its values as late.
         passed = np.searchsorted(starts + _HOUR * (keys is readings), times, side="right")
-        for row, batch, start, direction in own[own["start"].isin(starts)].itertuples():
+        for row, batch, start, direction, _ in own[own["start"].isin(starts)].itertuples():
             is_inside = (keys.rows["batch"] == batch) & times.between(start, start + _HOUR)
             is_second = (times.index[is_inside] - row) * direction >= 0
             passed[is_inside] = np.searchsorted(starts, start) + is_second
@@ -187,16 +187,21 @@ def unfold(readings: Keys, lab: Keys, is_instrument: bool, notes: list[Note]) ->
 
 
 def _falls(keys: Keys) -> pd.DataFrame:
-    """The first row of each second pass: its batch, its hour's start, and the rows' direction."""
+    """The first row of each second pass: its batch and hour, and how the rows run."""
     is_newest_first = np.sign(keys.rows.groupby("batch")["time"].diff()).sum() < 0
     direction = -1 if is_newest_first else 1
     rows = keys.rows[::direction]
     steps = rows.groupby("batch")["time"].diff()
+    usual, is_in_order = steps[steps > 0].median(), (steps < 0).sum() <= 1 + len(rows) / 10
     # An hourly log does not fall back, but has one time twice.
-    is_fall = steps.between(-_HOUR, 0 if steps[steps > 0].median() == _HOUR else -1)
-    rows = rows[is_fall & (rows["time"] // _HOUR % 24 < 4)]
-    falls = rows[["batch"]].assign(start=rows["time"] // _HOUR * _HOUR, direction=direction)
-    return falls.drop_duplicates(keep=False)  # more falls in one hour are mere disorder
+    is_fall = steps.between(-_HOUR, 0 if usual == _HOUR else -1) & is_in_order
+    falls = rows[["batch"]].assign(
+        start=rows["time"] // _HOUR * _HOUR,
+        direction=direction,
+        is_proof=steps + _HOUR <= max(_HOUR / 2, 2 * usual),  # not just two rows swapped
+    )
+    falls = falls[is_fall & (falls["start"] / _HOUR % 24 < 4)]
+    return falls.drop_duplicates(["batch", "start"], keep=False)
 
 
 def batch_by_time(readings: Keys, lab: Keys, reach: float, is_instrument: bool) -> None:

@@ -13,7 +13,8 @@ from pybiooptim.tables.columns import Column, Columns
 from pybiooptim.tables.notes import Advice, Note, counted, listed
 from pybiooptim.tables.options import BELOW_LIMIT, Options
 
-_QUALIFIER_NAME = re.compile(r"(?:lab)?(?:qual|flag|remark|letter|censor|detect|cd$|q$)\w*")
+_QUALIFIER_NAME = re.compile(r"(?:lab)?(?:qual|flag|remark|letter|censor|detect(?!or))\w*")
+_CODE_NAME = re.compile(r"(?:_cd|_CD|(?<![A-Z])Q|_q)$")  # not cadmium, nor "Seq"
 _GOOD = r"(?i:good.*|true|ok)|19[2-9]|2[01][0-9]"  # in words, or as OPC's codes
 _BELOW = rf"[<≤]=?|UJ?|{cells.UNDETECTED}"
 
@@ -82,13 +83,14 @@ def _apply_quality(flag: Column, results: list[Column], is_given: bool) -> bool:
 
 def _apply_qualifiers(flag: Column, results: list[Column]) -> None:
     marks = cells.normal_column(flag.text[:100_000].unique().drop_null())
-    is_named = _QUALIFIER_NAME.search(plain_name(flag.name))
+    is_named = _QUALIFIER_NAME.search(plain_name(flag.name)) or _CODE_NAME.search(flag.name)
     if not (is_named or cells.matches(marks, "[-<>≤≥=]+").all()):
         return
     text = cells.normal_column(flag.text)
     # In a column of remarks, "nil" means that there are none.
     if not (is_below := cells.matches(text, _BELOW) & ~cells.matches(text, "(?i:nil)")).any():
         return
+    results = [column for column in results if column is not flag]
     subjects = _namesakes(flag, results, _QUALIFIER_NAME) or _only_result(results)
     if not subjects:
         sides, is_sign = _neighbours(flag, results), cells.matches(text, "[<≤]=?")

@@ -117,7 +117,9 @@ def _add_colons(column: Column, before: Column | None, is_asked: bool) -> None:
 def numbers_as_dates(column: Column) -> None:
     is_date = column.kind == "day number"
     is_named = is_date or _DATE_NAME.search(column.name.casefold())
-    if is_named and (found := _dates_from_numbers(column.values, is_date)):
+    # 031224 is no count of days.
+    may_be = is_named and not cells.matches(cells.spread(column.text), "0[0-9]{5}").any()
+    if may_be and (found := _dates_from_numbers(column.values, is_date)):
         column.report(~np.isnan(column.values), f"with a number as a date ({found[1]})")
         column.values, column.kind = found[0], "day number"
     elif is_date and (is_filled := ~np.isnan(column.values)).any():

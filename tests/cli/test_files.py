@@ -63,11 +63,12 @@ def test_tomorrows_short_file_is_read_like_the_fitted_one():
     table = pbo.read_table("readings.csv")
     dialect = {"sep": ";", "decimal": ",", "date_format": "%d/%m/%Y %H:%M", "index": False}
     table.to_csv("german.csv", **dialect)
-    table[24:26].assign(flow=[-9999, 3000]).to_csv("short.csv", **dialect)
+    later = pd.date_range("2025-02-03", periods=2, freq="2h")
+    table[:2].assign(date=later, flow=[-9999, 3000]).to_csv("short.csv", **dialect)
     assert "--dayfirst" in run("inspect short.csv", status=1).err
     run(f"fit german.csv --lab lab.csv --missing -9999 {PLANT} {QUICK}")
     said = run("predict new.pbo short.csv").table
-    assert (said["date"][0], said["status"][0]) == ("2025-01-03 00:00:00", "missing_input")
+    assert (said["date"][0], said["status"][0]) == ("2025-02-03 00:00:00", "missing_input")
 
 
 def test_a_lab_sheet_has_its_own_options(folder):

@@ -225,3 +225,11 @@ def test_a_short_year_before_a_months_name(read):
     assert table["when"][1] == Timestamp("2024-03-02")
     assert read(column("24-Mar-03"), like=table)["when"][0] == Timestamp("2024-03-03")
     assert read(column("01-Mar-24"), dayfirst=False)["when"][0] == Timestamp("2024-03-01")
+
+
+def test_padded_digits_are_no_day_numbers(read):
+    text = column("031224", "041224", name="date")
+    with pytest.raises(ValueError, match="date_format="):
+        read(text, dates="date")
+    assert read(text)["date"].tolist() == [31224, 41224]
+    assert read(text, date_format="%d%m%y")["date"][1] == Timestamp("2024-12-04")

@@ -203,3 +203,14 @@ def test_samples_keep_to_their_pass_of_a_repeated_hour(minutes):
     table = merge_lab(readings, autumn_night("y", minutes), time="time")
     assert table["y"].fillna(table["x"]).is_monotonic_increasing
     assert table.dropna()[["x", "y"]].values.tolist() == [[m // 10 * 10, m] for m in minutes]
+
+
+@pytest.mark.parametrize("instrument", [True, False])
+@pytest.mark.parametrize(
+    "order", [np.random.default_rng(0).permutation(400), np.r_[:13, 14, 13, 15:400]]
+)
+def test_rows_out_of_order_are_no_repeated_hour(order, instrument):
+    readings = pd.DataFrame({"time": at(*(10 * order)), "x": order})
+    lab = readings.sort_values("time").rename(columns={"x": "y"})
+    table = merge_lab(readings, lab, time="time", instrument=instrument)
+    assert_array_equal(table["x"], table["y"])

@@ -104,3 +104,9 @@ def test_one_mark_cannot_be_both(cases, read):
 
 def test_one_slip_raises_no_doubt(cases):
     assert read_table(cases / "one_comma_slip.csv")["pH"][[4, 20]].tolist() == [8.125, 7.65]
+
+
+def test_a_raised_digit_is_no_further_digit(read, notes):
+    table = read(column("10³", 1.5, 2.5, 3.5))
+    assert_array_equal(table["x"], [np.nan, 1.5, 2.5, 3.5])
+    assert "'10³' (line 2" in notes(table)
