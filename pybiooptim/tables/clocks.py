@@ -20,9 +20,8 @@ def correct(table: pd.DataFrame, columns: Columns, is_joined: bool) -> None:
     for column in dated if any("sheet" in grid.how for grid in columns.grids.values()) else ():
         # A spreadsheet's time is a fraction of a day, whose rounding errors add up.
         dates, whole = table[column.name], table[column.name].dt.round("s")
-        if (whole - dates).abs().max() <= pd.Timedelta(
-            "50ms"
-        ) and whole.nunique() == dates.nunique():
+        is_near = (whole - dates).abs().max() <= pd.Timedelta("50ms")
+        if is_near and whole.nunique() == dates.nunique():
             table[column.name] = whole
     for column in dated[:1]:
         dates = table[column.name]
@@ -30,17 +29,20 @@ def correct(table: pd.DataFrame, columns: Columns, is_joined: bool) -> None:
             return
         if not is_joined and not are_days(dates):
             days = dates.dt.normalize()
-            table[column.name] += shift_days(
-                days, (dates - days).dt.total_seconds().to_numpy(), column
-            )
-        steps = np.diff(times := dates.to_numpy(), prepend=times[:1])
-        falls = np.flatnonzero((steps < _NONE) & (steps > -_HOUR))
-        # The tags of a long table need not be in step with each other.
-        for tags in columns.named(columns.options.long[:-1]):
-            falls = falls[tags.values.array[falls] == tags.values.array[falls - 1]]
-        if len(falls := falls[dates.iloc[falls].dt.hour < 4]):
-            text = f"{column.name!r} falls back to {dates[falls[0]]}, as when the clocks go back"
-            column.note("clock change", f"{text}, so one hour holds the rows of two.")
+            seconds = (dates - days).dt.total_seconds().to_numpy()
+            table[column.name] += shift_days(days, seconds, column)
+        _note_clock_change(dates, column)
+
+
+def _note_clock_change(dates: pd.Series, column: Column) -> None:
+    steps = np.diff(times := dates.to_numpy(), prepend=times[:1])
+    falls = np.flatnonzero((steps < _NONE) & (steps > -_HOUR))
+    # The tags of a long table need not be in step with each other.
+    for tags in column.owner.named(column.owner.options.long[:-1]):
+        falls = falls[tags.values.array[falls] == tags.values.array[falls - 1]]
+    if len(falls := falls[dates.iloc[falls].dt.hour < 4]):
+        text = f"{column.name!r} falls back to {dates[falls[0]]}, as when the clocks go back"
+        column.note("clock change", f"{text}, so one hour holds the rows of two.")
 
 
 def shift_days(days: pd.Series, seconds: np.ndarray, column: Column) -> np.ndarray:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pybiooptim._columns import plain_name
 from pybiooptim.tables import cells, clocks
 from pybiooptim.tables.columns import NUMERIC, Column, Columns
-from pybiooptim.tables.date_fields import calendar_days, clock_seconds, duration, elapsed_hours
+from pybiooptim.tables.date_fields import calendar_days, clock_seconds, duration
 from pybiooptim.tables.notes import Advice, listed, refusal
 from pybiooptim.tables.options import FORMAT
 
@@ -54,11 +54,14 @@ def complete(columns: Columns) -> None:
             is_asked = len(asked) in (2, 4) and column is asked[-1]
             if is_asked or column.known == "clock" or _may_be_clock(column, before):
                 _add_colons(column, before, is_asked)
+        elif before and before.kind == "clock" and cells.matches(column.text, "(?i:[ap]m)").any():
+            before.text = pc.binary_join_element_wise(before.text, column.text.fill_null(""), "")
         before = column
 
 
 def _read_if_elapsed(column: Column) -> None:
-    hours, is_named = elapsed_hours(column.text), _ELAPSED_NAME.search(column.name.casefold())
+    hours = clock_seconds(column.text, cells.ELAPSED) / 3600
+    is_named = _ELAPSED_NAME.search(column.name.casefold())
     if column.known == "hours" or is_named or (hours >= 25).any():
         column.kind, column.values = "hours", hours
         column.report(~np.isnan(hours), "with a duration as hours")
@@ -90,8 +93,13 @@ def _may_be_clock(column: Column, before: Column | None) -> bool:
 
 
 def _add_colons(column: Column, before: Column | None, is_asked: bool) -> None:
-    """Turn 2200, 830 or 220000 into times of day, if that is what they are."""
+    """Turn 2200, 830, 220000 or 8.30 into times of day, if that is what they are."""
     text = column.as_text()
+    is_pointed = cells.matches(text.drop_null(), r"[0-9]{1,2}\.[0-5][0-9]").all()
+    are_quarters = cells.matches(text.drop_null(), r".*\.(?:00|25|50)").all()  # of an hour
+    if is_pointed and (column.known == "clock" or (is_asked and not are_quarters)):
+        column.text, column.stored, column.kind = text, None, "clock"
+        return
     digits = text.filter(cells.matches(text, "[0-9]{1,6}"))
     numbers = digits.cast(pa.int64()).to_numpy()
     if not len(digits) or 10 * len(digits) < 9 * (len(text) - text.null_count):
@@ -107,16 +115,13 @@ def _add_colons(column: Column, before: Column | None, is_asked: bool) -> None:
 
 
 def numbers_as_dates(column: Column) -> None:
-    is_date, name = column.kind == "day number", column.name.casefold()
-    is_named = is_date or _DATE_NAME.search(name)
-    may_be = "time" in name and not column.known and not column.owner.of_kind("date")
-    found = _dates_from_numbers(column.values, is_date) if is_named or may_be else None
-    if found and is_named:
+    is_date = column.kind == "day number"
+    is_named = is_date or _DATE_NAME.search(column.name.casefold())
+    # 031224 is no count of days.
+    may_be = is_named and not cells.matches(cells.spread(column.text), "0[0-9]{5}").any()
+    if may_be and (found := _dates_from_numbers(column.values, is_date)):
         column.report(~np.isnan(column.values), f"with a number as a date ({found[1]})")
         column.values, column.kind = found[0], "day number"
-    elif found:
-        advice = Advice("dates", [column.name], "if they are")
-        column.note("numeric time", f"The numbers in {column.name!r} may be {found[1]}.", advice)
     elif is_date and (is_filled := ~np.isnan(column.values)).any():
         raise column.refusal("format", is_filled, "starts a column that holds no dates", FORMAT)
 
@@ -158,13 +163,9 @@ def join_dates(table: pd.DataFrame, columns: Columns) -> list[str]:
 
 def _named_parts(columns: Columns) -> list[Column]:
     """The columns named as the year, the month and so on, as far as there are any."""
-    parts = []
+    parts, numeric = [], columns.of_kind("integer", "number")
     for pattern in _PARTS:
-        named = [
-            c
-            for c in columns.of_kind("integer", "number")
-            if re.fullmatch(pattern, plain_name(c.name))
-        ]
+        named = [column for column in numeric if re.fullmatch(pattern, plain_name(column.name))]
         if len(named) != 1:
             break
         parts += named
@@ -193,30 +194,37 @@ def _find_parts(table: pd.DataFrame, columns: Columns) -> list[list[Column]]:
     return found
 
 
-def _join(table: pd.DataFrame, parts: list[Column]) -> None:
-    first, names, starts = parts[0], [part.name for part in parts], parts[0].owner.starts
-    if table[first.name].dtype.kind == "M":
-        # Either name may be given as the time column, so both get the whole of it.
-        targets, rest, own = names[:2], parts[1:], table[first.name]
-        days = own.groupby(np.repeat(starts[:-1], np.diff(starts))).ffill()
-        days = days.where(table[names[1]].notna(), own)
-        parts[1].report(days.notna() & own.isna(), "with only a time under the date from above")
-    elif len(parts) >= 3 and all(table[name].dtype.kind in "if" for name in names[:3]):
-        taken = set(map(plain_name, table))
-        free = [
-            name for name in ("date", "datetime", "joined_date") if plain_name(name) not in taken
-        ]
-        targets, rest, numbers = (
-            [*free, "_".join(names)][:1],
-            parts[3:],
-            table[names[:3]].to_numpy(float),
-        )
-        days = pd.Series(calendar_days(*numbers.T))
-        if (wrong := days.isna() & ~np.isnan(numbers).any(axis=1)).any():
-            raise parts[2].refusal("impossible date", wrong, "is not a real date in its month")
-    else:
+def _days_from_above(table: pd.DataFrame, day: Column, clock: Column) -> pd.Series:
+    """A date is often written only where it changes."""
+    own, starts = table[day.name].dt.normalize(), day.owner.starts
+    days = own.groupby(np.repeat(starts[:-1], np.diff(starts))).ffill()
+    days = days.where(table[clock.name].notna(), own)
+    clock.report(days.notna() & own.isna(), "with only a time under the date from above")
+    return days
+
+
+def _days_from_parts(table: pd.DataFrame, parts: list[Column]) -> pd.Series:
+    names = [part.name for part in parts]
+    if len(parts) < 3 or any(table[name].dtype.kind not in "if" for name in names[:3]):
         allowed = "a date and a time of day, or the year, month and day and then any smaller parts"
         raise refusal("dates", f"The columns {listed(names)} make no date. Name {allowed}.")
+    numbers = table[names[:3]].to_numpy(float)
+    days = pd.Series(calendar_days(*numbers.T))
+    if (wrong := days.isna() & ~np.isnan(numbers).any(axis=1)).any():
+        raise parts[2].refusal("impossible date", wrong, "is not a real date in its month")
+    return days
+
+
+def _join(table: pd.DataFrame, parts: list[Column]) -> None:
+    first, names = parts[0], [part.name for part in parts]
+    if table[first.name].dtype.kind == "M":
+        # Either name may be given as the time column, so both get the whole of it.
+        days, rest, targets = _days_from_above(table, first, parts[1]), parts[1:], names[:2]
+    else:
+        days, rest = _days_from_parts(table, parts), parts[3:]
+        taken = set(map(plain_name, table))
+        choices = "date", "datetime", "joined_date", "_".join(names)
+        targets = [name for name in choices if plain_name(name) not in taken][:1]
     seconds = np.zeros(len(table))
     for part, scale, most in zip(rest, (3600, 60, 1), (24, 60, 61), strict=False):
         values = table[part.name]
