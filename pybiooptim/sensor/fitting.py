@@ -85,7 +85,9 @@ def _arrange(layout: Layout, table: pd.DataFrame, delay: float, notes: list[str]
     admission.check_inputs_are_online(layout, table, rows)
     left_out, dates = len(table) - len(rows), None
     if layout.timed:
-        kind, rows, clock = timed.arrange(layout, rows, admission.safe_delay(table, delay, notes), notes)
+        kind, rows, clock = timed.arrange(
+            layout, rows, admission.safe_delay(table, delay, notes), notes
+        )
     else:
         kind, (usable, rows, clock) = Unordered(), unordered.arrange(layout, rows, notes)
         if found := unnamed_clock(layout, table):

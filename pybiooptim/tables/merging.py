@@ -194,8 +194,7 @@ def _sample_notes(
     if is_daily and 0 < left.step() < _DAY:
         yield Note(
             "midnight",
-            "The lab's dates have no time of day, so they count as midnight. The lab delay must "
-            "then run from midnight, not from the sampling.",
+            "The lab's dates have no time of day, so they count as midnight.",
         )
 
 

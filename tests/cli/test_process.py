@@ -28,7 +28,13 @@ def test_every_command_has_an_example(command):
 
 
 def test_every_keyword_of_the_reader_is_an_option():
-    keywords = set(inspect.signature(pbo.read_table).parameters) - {"source", "like", "batch", "time", "one_record"}
+    keywords = set(inspect.signature(pbo.read_table).parameters) - {
+        "source",
+        "like",
+        "batch",
+        "time",
+        "one_record",
+    }
     assert keywords == set(options._READER)
 
 

@@ -42,7 +42,9 @@ def safe_delay(table: pd.DataFrame, delay: float, notes: list[str]) -> float:
     """A sample that is dated without a time may have been taken at the very end of its day."""
     if not any(getattr(note, "kind", None) == "midnight" for note in table.attrs.get("notes", ())):
         return delay
-    notes.append("The lab's dates have no time of day, so the lab delay counts from each day's end.")
+    notes.append(
+        "The lab's dates have no time of day, so the lab delay counts from each day's end."
+    )
     return delay + _DAY
 
 
