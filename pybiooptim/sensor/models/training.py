@@ -57,7 +57,8 @@ class Specification:
 def _drop_rows(estimator: Any) -> None:
     """A regressor keeps training rows for its deviations, which a sensor never asks for."""
     if isinstance(estimator, ScaledRegressor):
-        vars(estimator).update(kept_x_=None, kept_y_=None, kept_weight_=None, kept_group_=None)
+        for name in ("kept_x_", "kept_y_", "kept_weight_", "kept_group_"):
+            setattr(estimator, name, None)
 
 
 class Trainer:
