@@ -47,11 +47,15 @@ def test_a_sensor_from_python(timed, tmp_path, days):
     assert timed("replay a sixth", lambda: sensor.replay(new))["prediction"].notna().all()
     timed("predict a row", lambda: sensor.predict(new[:1]))
     timed("update a row", lambda: sensor.update(new[:1]))
+    timed("step", lambda: sensor.step(new.iloc[1].to_dict()))
     timed("update a sixth", lambda: sensor.update(new))
     timed(
         "recommend for a day",
         lambda: sensor.recommend(new[-12:], "oxygen", (0.5, 3), 45, follows=[]),
     )
+    timed("health", sensor.health)
+    timed("forget", lambda: sensor.forget(new[-12:]))
+    timed("find_optimum", lambda: pbo.find_optimum(sensor, rng=0))
     timed("save", lambda: sensor.save(tmp_path / "cod.pbo"))
     timed("load", lambda: pbo.load(tmp_path / "cod.pbo"))
     timed("report", lambda: write_report(sensor, tmp_path / "cod.html"))
@@ -74,6 +78,7 @@ def test_a_sensor_from_the_command_line(timed, tmp_path, days):
         "update cod.pbo new.csv",
         "recommend cod.pbo new.csv --adjust oxygen --within 0.5,3 --at-most 45 --follows=",
         "info cod.pbo",
+        "forget cod.pbo new.csv",
         f"compare past.csv {columns} --models bp,ga-bp,cga-bp",
     ):
         command = [sys.executable, "-m", "pybiooptim", *line.split()]

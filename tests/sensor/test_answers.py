@@ -44,6 +44,7 @@ def test_intervals_cover_what_they_claim(coverage):
     table = stream(2400, every=3)
     answer = sensor(time="t", coverage=coverage).fit(table[:600]).replay(table[600:])
     assert covered(answer, table["truth"][600:]).mean() == pytest.approx(coverage, abs=0.05)
+    assert (answer["status"] == "ok").mean() > 0.9
 
 
 def test_intervals_widen_as_the_lab_value_ages_until_it_is_stale():

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
+from scipy import special
 
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.records import Labs
@@ -18,7 +19,9 @@ class Monitor:
     quantile: float  # of the errors in validation, in units of the expected spread
     usual_error: float  # few errors in validation were larger, in the target's units
     memory: int  # how many of the latest errors set the interval
-    misses: int = 3  # this many in a short while widen it at once
+    # So that it widens soon, it also holds its share of this many, or allows this many misses.
+    short_memory: int = 29
+    misses: int = 3
     # A CUSUM weighs "the intervals hold their share" against "they hold this much of that".
     failing: float = 0.65
     size_weight: float = 2.0  # a miss counts this much more for each factor of e that it is out
@@ -34,9 +37,11 @@ class Monitor:
         """What the expected spread is multiplied by: enough for the long run and for the short."""
         counts, place = np.unique(known, return_inverse=True)
         long_run = recent_quantiles(errors, counts, self.memory, self.coverage)
-        size = round(self.misses / (1 - self.coverage)) - 1
+        size = max(round(self.misses / (1 - self.coverage)) - 1, self.short_memory)
         latest = _latest(np.where(monitored, errors, np.nan), counts, min(size, self.memory))
-        short_run = np.sort(np.nan_to_num(latest), axis=1)[:, -self.misses]
+        short_run = np.sort(np.nan_to_num(latest), axis=1)[
+            :, -min(round((size + 1) * (1 - self.coverage)), size)
+        ]
         return np.maximum(np.where(np.isinf(long_run), self.quantile, long_run), short_run)[place]
 
     def missing(self, labs: Labs, known: Integers) -> Booleans:
@@ -48,7 +53,9 @@ class Monitor:
         with np.errstate(divide="ignore", invalid="ignore"):
             out = np.abs(labs.y - labs.prediction)[monitored] / labs.width[monitored]
         miss = np.log((1 - self.failing * self.coverage) / (1 - self.coverage))
-        size = self.size_weight * np.log(np.fmax(out, 1))
+        # A narrow interval is often missed by a multiple, so size is judged as for one of 90 %.
+        narrow = min(special.ndtri((1 + self.coverage) / 2) / special.ndtri(0.95), 1)
+        size = self.size_weight * np.log(np.fmax(out * narrow, 1))
         evidence = np.where(out > 1, miss + size, np.log(self.failing))
         top = self.ceiling
         sums = accumulate(evidence.tolist(), lambda a, b: min(max(a + b, 0.0), top), initial=0.0)

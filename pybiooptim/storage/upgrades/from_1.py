@@ -31,7 +31,7 @@ _SENSOR_CONSTANTS: dict[str, Any] = {
     "features.half_lives_kept": 30, "features.usual_fill": 0.0, "features.material_fill": 0.5,
     "features.batch_start": np.inf, "model.range_memory": 100, "intervals.misses": 3,
     "status.familiar_margin": 0.25, "status.failing_share": 0.65, "status.miss_size_weight": 2.0,
-    "intervals.caution": 2.5,
+    "intervals.caution": 2.5, "intervals.errors_lately": 29,
     "status.alarm": 6.0, "status.alarm_ceiling": 6.7, "status.typical_of": 12,
     "status.far_above": 3.0, "status.mean_of": 50, "status.monitored_in_fit": 5,
     "limits.lab_values": 1200, "limits.stride": 200,
