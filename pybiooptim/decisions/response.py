@@ -72,8 +72,11 @@ def _has_deviations(model: Any) -> bool:
 
 
 def _ask_sensor(sensor: Any, x: Floats) -> pd.DataFrame:
-    # The status names one finding only, and `degraded` would hide `unfamiliar`.
-    return sensor.steady_answers(x).assign(unfamiliar=np.isnan(sensor.steady_state(x)))
+    answers = sensor.steady_answers(x)
+    # The status names one finding only, and `degraded` hides `unfamiliar`.
+    if (answers["status"] == "degraded").any():
+        return answers.assign(unfamiliar=np.isnan(sensor.steady_state(x)))
+    return answers.assign(unfamiliar=answers["status"] == "unfamiliar")
 
 
 def _ask_regressor(model: Any, names: list[Any], has_deviations: bool, x: Floats) -> pd.DataFrame:
