@@ -85,6 +85,10 @@ class Labs(Examples):
         )  # fmt: skip
 
     @property
+    def monitored(self) -> Booleans:
+        return ~np.isnan(self.prediction)
+
+    @property
     def residuals(self) -> Examples:
         return Examples(*self.identity, self.features, self.y - self.frozen, self.fill_variance)
 

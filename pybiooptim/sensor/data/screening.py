@@ -30,6 +30,11 @@ class Screened(NamedTuple):
     doubt: Floats  # the squared error of the value, over the input's variance
 
 
+def silent(state: States, unknown: Booleans) -> Booleans:
+    """Cells with no reading and no recent one to stand in. A stuck probe is not silent."""
+    return unknown & (state == MISSING)
+
+
 @dataclass(frozen=True)
 class Screen:
     """How each input behaved in the fit. Lengths of time are in the clock's units."""

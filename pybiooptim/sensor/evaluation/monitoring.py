@@ -49,7 +49,7 @@ class Monitor:
         return self._evidence(labs, known) >= self.alarm
 
     def _evidence(self, labs: Labs, known: Integers) -> Floats:
-        monitored = ~np.isnan(labs.prediction)
+        monitored = labs.monitored
         with np.errstate(divide="ignore", invalid="ignore"):
             out = np.abs(labs.y - labs.prediction)[monitored] / labs.width[monitored]
         miss = np.log((1 - self.failing * self.coverage) / (1 - self.coverage))
@@ -63,7 +63,7 @@ class Monitor:
 
     def cautious_quantiles(self, labs: Labs, known: Integers) -> Floats:
         """The largest of the latest errors while misses are mounting, and otherwise 0."""
-        errors = np.where(np.isnan(labs.prediction), np.nan, labs.error)
+        errors = np.where(labs.monitored, labs.error, np.nan)
         worst = np.nan_to_num(_latest(errors, known, self.misses)).max(axis=1)
         return worst * (self._evidence(labs, known) >= self.caution)
 

@@ -23,7 +23,7 @@ from pybiooptim.sensor.data.records import (
     overruled,
     pair,
 )
-from pybiooptim.sensor.data.screening import GOOD, IMPLAUSIBLE, MISSING, STUCK, States
+from pybiooptim.sensor.data.screening import GOOD, IMPLAUSIBLE, MISSING, STUCK, States, silent
 from pybiooptim.sensor.evaluation import folds
 from pybiooptim.sensor.evaluation.cycle import Cycle, fit_cycle
 from pybiooptim.sensor.kinds.base import Kind
@@ -170,7 +170,7 @@ def arrange(
     admission.check_no_stray_times(layout, clock, rows)
     screened = BatchTrainer.plain_features(layout.is_measured, rows, clock).screen.apply(rows)
     notes += _screening_notes(layout, screened.state)
-    empty = rows.sampled & layout.without_readings(screened.unknown & (screened.state == MISSING))
+    empty = rows.sampled & layout.without_readings(silent(screened.state, screened.unknown))
     if empty.any():
         notes.append(f"{count(empty):,} lab value(s) have no readings and were left out.")
     rows = replace(rows, y=np.where(empty, np.nan, rows.y))
@@ -218,4 +218,4 @@ def _examples(fitted: Fitted, rows: Readings, wanted: Integers) -> tuple[Example
     """The wanted rows, and which of them have any reading."""
     found, labs = fitted.model.feature_map.describe(rows, wanted), rows.take(wanted)
     examples = Examples(*labs.identity, found.features, labs.y, found.doubt @ fitted.fill_weights)
-    return examples, ~fitted.layout.without_readings(found.unknown & (found.state == MISSING))
+    return examples, ~fitted.layout.without_readings(silent(found.state, found.unknown))

@@ -80,7 +80,7 @@ class Model:
 
     def floors(self, labs: Labs, known: Integers) -> Floats:
         """The least that each row's prediction and interval can be."""
-        broken = (labs.y < self.floor) & ~np.isnan(labs.prediction)
+        broken = (labs.y < self.floor) & labs.monitored
         return np.where(self._lately(broken, known), -np.inf, self.floor)
 
     def predict(
@@ -102,8 +102,7 @@ class Model:
         values, deviations = np.stack(each, axis=1)
         if self.ensemble is not None and self.correction is None:
             deviations = np.ones_like(deviations)  # the unit that the spread was calibrated in
-        monitored = ~np.isnan(labs.prediction)
-        beyond = [~process.target.expresses(labs.y) & monitored for process in self.processes]
+        beyond = [~process.target.expresses(labs.y) & labs.monitored for process in self.processes]
         able = ~np.array([self._lately(marks, known) for marks in beyond])
         return values.mean(0, where=able), deviations.mean(0, where=able), values.std(0, where=able)
 

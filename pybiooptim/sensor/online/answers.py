@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.layout import Layout
 from pybiooptim.sensor.data.records import Examples, Labs
-from pybiooptim.sensor.data.screening import HELD, IMPLAUSIBLE, MISSING, STUCK, States
+from pybiooptim.sensor.data.screening import HELD, IMPLAUSIBLE, MISSING, STUCK, States, silent
 from pybiooptim.sensor.online.state import Fitted, Memory
 
 # In order of precedence: a row gets the first that applies. Only `recommend` says "unreachable".
@@ -83,7 +83,7 @@ def answer(fitted: Fitted, memory: Memory, query: Query) -> Answer:
     found = _estimate(fitted, memory, query)
     width = found.quantile * np.sqrt(found.spread**2 + query.fill_variance)
     # Stuck probes still leave the lab values to go on. A row with no reading at all gets nothing.
-    empty = fitted.layout.without_readings(query.unknown & (query.state == MISSING))
+    empty = fitted.layout.without_readings(silent(query.state, query.unknown))
     value = np.where(empty, np.nan, found.value)
     age = np.where(found.too_old, np.nan, fitted.lab_age(memory.labs, query))
     findings = [each for each in _findings(fitted, query, found, age) if each.rows.any()]

@@ -71,7 +71,7 @@ def assess(fitted: Fitted, memory: Memory, scores: dict[str, Any]) -> Health:
     has_grown = fitted.monitor.growth(labs, everything) > _GROWN
     reasons += [LOST] * bool((has_grown | fitted.monitor.has_lost_track(labs, everything))[0])
     as_of, of_readings = _newest_rows(fitted, memory)
-    places = np.flatnonzero(~np.isnan(labs.prediction) & ~fitted.clock.fitted(labs))[-_RECENT_LABS:]
+    places = np.flatnonzero(labs.monitored & ~fitted.clock.fitted(labs))[-_RECENT_LABS:]
     recent, errors, bias = labs.take(places), {}, None
     if len(recent):
         errors = compare_errors(recent.y, _sides(fitted, labs, places))["rmse"]

@@ -90,7 +90,7 @@ class Fitted:
         return rows.time - np.append(labs.time, np.nan)[self.clock.last_due(labs, rows)]
 
     def quantiles(self, labs: Labs, known: Integers) -> Floats:
-        return self.monitor.quantiles(labs.error, ~np.isnan(labs.prediction), known)
+        return self.monitor.quantiles(labs.error, labs.monitored, known)
 
     def promised_quantiles(self, labs: Labs, known: Integers) -> Floats:
         """For answers. Misses are counted against `quantiles`, or caution would hide them."""
