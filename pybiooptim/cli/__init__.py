@@ -21,11 +21,8 @@ _COMMANDS = (
     fitting.fit,
     studying.compare,
     planning.suggest,
-    running.predict,
-    running.update,
-    upkeep.health,
-    upkeep.forget,
-    running.recommend,
+    *running.COMMANDS,
+    *upkeep.COMMANDS,
     model_files.export,
     model_files.info,
 )

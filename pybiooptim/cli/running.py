@@ -193,3 +193,6 @@ def _finish(table: Any, rows: Any, out: Path | None, as_json: bool, **more: Any)
     notes = table.attrs["notes"]
     tell(notes)
     output.write_table(rows, out, as_json, notes=[str(note) for note in notes], **more)
+
+
+COMMANDS = (predict, update, recommend)

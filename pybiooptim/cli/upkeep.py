@@ -59,3 +59,6 @@ def forget(
         output.print_json({"withdrawn": withdrawn, "health": vars(found)})
     else:
         print(found)
+
+
+COMMANDS = (health, forget)

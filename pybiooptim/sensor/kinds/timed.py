@@ -28,7 +28,8 @@ from pybiooptim.sensor.evaluation import folds
 from pybiooptim.sensor.evaluation.cycle import Cycle, fit_cycle
 from pybiooptim.sensor.kinds.base import Kind
 from pybiooptim.sensor.models.model import WINDOW, Model
-from pybiooptim.sensor.models.training import BatchTrainer, StreamTrainer
+from pybiooptim.sensor.models.stream import StreamTrainer
+from pybiooptim.sensor.models.training import BatchTrainer
 from pybiooptim.sensor.online.answers import ROWS_AT_ONCE, Query
 from pybiooptim.sensor.online.learning import Update, score, store
 from pybiooptim.sensor.online.state import Fitted, Memory

@@ -23,16 +23,11 @@ from pybiooptim.sensor.models.ensemble import Ensemble, Member, Scaled, StandIn
 from pybiooptim.sensor.models.forest import grow_forest
 from pybiooptim.sensor.models.gaussian_process import GaussianProcess
 from pybiooptim.sensor.models.lags import choose_lags
-from pybiooptim.sensor.models.model import WINDOW, Model
+from pybiooptim.sensor.models.model import Model
 from pybiooptim.sensor.models.outliers import replace_outliers
 from pybiooptim.sensor.models.tuning import Recipe, drift_terms, tune_process
 
-_SPARSE = Recipe("LS-SVM on chosen history", drifts=(10,))
-_DENSE = (
-    Recipe("LS-SVM on all history", bend="log", rough=True, drifts=(10,)),
-    Recipe("LS-SVM, log target", power=0.0, bend="log", drifts=(30, 2)),
-)
-_STANDARD_HALF_LIVES = (2.0, 8.0)
+SPARSE = Recipe("LS-SVM on chosen history", drifts=(10,))
 _PLAIN = Recipe("exponential LS-SVM", kind="exponential", extrapolation=1, length_spread=0.3)
 _BENT = Recipe(
     "Matérn LS-SVM", power=0.5, bend="log", extrapolation=1, length_spread=0.4, rough=True
@@ -199,7 +194,7 @@ class BatchTrainer(Trainer):
         return plain_feature_map(rows, screen, clock.step, cls._start(rows, clock))
 
     def model(self, wanted: list[str] | None = None) -> Model:
-        lead = self._tuned(_SPARSE, self.chosen)
+        lead = self._tuned(SPARSE, self.chosen)
         ensemble = self._ensemble(wanted, lambda: self._tuned(_PLAIN, self.inputs))
         correction = self._correction(lead, ensemble)
         return Model(self.feature_map, [lead], ensemble, correction, self.floor)
@@ -236,31 +231,3 @@ class BatchTrainer(Trainer):
         missed = correction.target.apply(self.labs.y - ensemble.predict(self.labs.features)[0])
         noise = max(lead.noise, float(np.mean(np.diff(missed) ** 2)) / 2)
         return replace(correction, covariance=Covariance(drift_terms(lead)), noise=noise)
-
-
-class StreamTrainer(BatchTrainer):
-    """By default a stream has no frozen part: three Gaussian processes go on learning."""
-
-    @property
-    def _automatic(self) -> bool:
-        return self.specification.estimator is None and self.specification.adapt
-
-    def model(self, wanted: list[str] | None = None) -> Model:
-        if not self._automatic:
-            return super().model(wanted)
-        every = np.arange(self.labs.features.shape[1])
-        lead = self._tuned(_SPARSE, self.chosen)
-        processes = [lead, *(self._tuned(recipe, every) for recipe in _DENSE)]
-        return Model(self.feature_map, processes, None, None, self.floor)
-
-    @staticmethod
-    def _start(rows: Readings, clock: Clock) -> float:
-        return -np.inf
-
-    def _places(self) -> Integers:
-        places = super()._places()
-        return places[-WINDOW.capacity :] if self._automatic else places
-
-    def _standard_lags(self) -> list[Lag]:
-        lives = _STANDARD_HALF_LIVES if self._automatic else ()
-        return [(int(source), 0.0, life) for life in lives for source in self.inputs]
