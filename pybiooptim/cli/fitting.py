@@ -19,7 +19,9 @@ _DEMO_FILES = ("readings", "lab", "new-readings", "new-lab")
 def fit(
     source: Source,
     data: options.Data,
-    target: options.Target,
+    target: Annotated[
+        list[str], Option(metavar="COL", help="The lab value to infer, or several: cod,ss.")
+    ],
     inputs: options.Inputs,
     out: Annotated[Path, Option(metavar="FILE", help="The model file to write.")],
     report: options.Report = None,
@@ -28,8 +30,23 @@ def fit(
     one_record: options.OneRecord = False,
     lab_delay: Annotated[
         str | None,
-        Option(metavar="SPAN", help="From sample to result, such as 8h or 0. Needed with --time."),
+        Option(
+            metavar="SPAN",
+            help="From sample to result: 8h, 0, or cod=8h,ss=1D. Needed with --time.",
+        ),
     ] = None,
+    lab_covers: Annotated[
+        str | None,
+        Option(metavar="SPAN", help="What a composite sample is the mean of, such as 24h."),
+    ] = None,
+    lab_starts: Annotated[
+        str | None,
+        Option(metavar="HH:MM", help="When the sampler starts, if the dates do not say."),
+    ] = None,
+    lab_weight: Annotated[
+        str | None, Option(metavar="COL", help="The input that paces a flow-proportional sampler.")
+    ] = None,
+    limit: options.Limit = None,
     model: Annotated[
         str, Option(metavar="NAME", help="auto, or a preset: `pybiooptim info` lists them.")
     ] = "auto",
@@ -52,18 +69,24 @@ def fit(
     output.check_outputs([out, report], source.files(data))
     with working("Fitting"):
         table, batch = source.read(data, time, batch, one_record)
-        columns = options.names(inputs, table.columns)
+        columns, targets = (options.names(given, table.columns) for given in (inputs, target))
         sensor = pbo.SoftSensor(
-            target,
+            targets[0] if len(targets) == 1 else targets,
             columns,
             time,
             batch,
-            lab_delay,
+            options.by_target("lab_delay", lab_delay),
             model,
             coverage,
             seed,
             adapt=adapt,
             verbose=False,
+            lab_covers=options.by_target("lab_covers", lab_covers),
+            lab_starts=options.by_target("lab_starts", lab_starts),
+            lab_weight=lab_weight
+            if lab_weight in table
+            else options.by_target("lab_weight", lab_weight),
+            limit=options.by_target("limit", limit, float),
         ).fit(table)
     # An update that is under way would otherwise write the old sensor back.
     with locked(out) if out.exists() else nullcontext():

@@ -26,7 +26,8 @@ def export(
     out = out or model.with_suffix(".onnx")
     output.check_outputs([out], [model])
     pbo.export_onnx(loaded, out)
-    _show({"file": str(out), "inputs": _inputs(loaded)}, as_json)
+    inputs = loaded.layout_.names if hasattr(loaded, "layout_") else _inputs(loaded)
+    _show({"file": str(out), "inputs": inputs}, as_json)
 
 
 def info(
@@ -49,12 +50,15 @@ def info(
     if not hasattr(loaded, "layout_"):
         _show(facts | loaded.get_params(deep=False), as_json)
         return
-    facts |= {name: getattr(loaded.layout_, name) for name in ("target", "time", "batch")}
-    facts |= {name: getattr(loaded, name) for name in ("lab_delay", "model", "coverage")}
+    first, *others = loaded.sensors_
+    facts |= {"target": [first, *others] if others else first}
+    facts |= {name: getattr(loaded.layout_, name) for name in ("time", "batch")}
+    settings = ("lab_delay", "lab_covers", "lab_starts", "lab_weight", "limit", "model", "coverage")
+    facts |= {name: getattr(loaded, name) for name in settings}
     last, health = loaded.last_update_, loaded.health()
     if as_json:
-        more = {"scores": loaded.scores_, "notes": loaded.notes_, "health": vars(health)}
-        output.print_json(facts | more | {"last_update": last and vars(last)})
+        more = {"scores": loaded.scores_, "notes": loaded.notes_, "health": health}
+        output.print_json(facts | more | {"last_update": last})
         return
     _show(facts | {"last_update": last}, as_json=False)
     print("", health, "", loaded.summary(), *(f"Note: {note}" for note in loaded.notes_), sep="\n")

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from pybiooptim._options import option
 from pybiooptim.cli.sources import Source
 
 Data = Annotated[list[Path], Argument(metavar="DATA", help="Files, folders or patterns.")]
@@ -30,6 +31,10 @@ Figure = Annotated[
     Path | None, Option(metavar="FILE", help="Write the figure: .png, .svg or .pdf.")
 ]
 CsvOut = Annotated[Path | None, Option(metavar="FILE", help="Write CSV here instead of printing.")]
+Limit = Annotated[
+    str | None,
+    Option(metavar="X", help="Add the chance of passing this limit. By target: cod=125,ss=30."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 
 # The keywords of `read_table` that the commands pass straight on: type, placeholder and help.
@@ -72,6 +77,24 @@ def names(given: Sequence[str] | str, columns: Any = ()) -> list[str]:
     return [name.strip() for name in found if name.strip()]
 
 
+def by_target(name: str, given: str | None, read: Callable[[str], Any] = str) -> Any:
+    """One value for every target, as in `8h`, or one for each, as in `cod=8h,ss=1D`."""
+    if given is None:
+        return None
+    try:
+        if "=" not in given:
+            return read(given)
+        pairs = [pair.rsplit("=", 1) for pair in names(given)]
+        found = {target.strip(): read(value.strip()) for target, value in pairs}
+    except ValueError:
+        found = {}
+    if not found or len(found) < len(pairs):
+        raise ValueError(
+            f"{option(name, given)} must be one value, or one for each target, as in cod=125,ss=30."
+        )
+    return found
+
+
 def spread_lists(arguments: Sequence[str]) -> list[str]:
     """`--lab a b`, which is what a shell makes of `--lab *.csv`, becomes `--lab a --lab b`."""
     spread: list[str] = []
@@ -86,17 +109,17 @@ def reads_tables(*roles: str) -> Callable[[Callable[..., None]], Callable[..., N
     """Give a command the reader's options and those of the joined `roles`, as its `source`."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        added = [option for role in roles for option in _join_options(role)]
-        added += [option for role in ("", *roles) for option in _reader_options(role)]
+        added = [each for role in roles for each in _join_options(role)]
+        added += [each for role in ("", *roles) for each in _reader_options(role)]
 
         @functools.wraps(command)
         def run(**given: Any) -> None:
-            values = {option.name: given.pop(option.name) for option in added}
+            values = {each.name: given.pop(each.name) for each in added}
             command(_source(values, roles), **given)
 
         _, *own = inspect.signature(command).parameters.values()
         run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-        run.__annotations__ = {option.name: option.annotation for option in [*own, *added]}
+        run.__annotations__ = {each.name: each.annotation for each in [*own, *added]}
         return run
 
     return decorate

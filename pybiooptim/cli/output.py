@@ -5,6 +5,7 @@ import math
 import os
 import sys
 from collections.abc import Iterable
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -81,8 +82,13 @@ def _plain(value: Any) -> Any:
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else None
+    if is_dataclass(value):
+        return _plain(vars(value))
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        items = {str(key): _plain(item) for key, item in value.items()}
+        # Several targets' health has a verdict of its own.
+        verdict = {name: getattr(value, name) for name in ("ok", "reasons") if hasattr(value, name)}
+        return verdict | {"targets": items} if verdict else items
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if hasattr(value, "columns"):

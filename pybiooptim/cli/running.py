@@ -21,6 +21,7 @@ def predict(
     model: options.ModelFile,
     data: options.Data,
     out: options.CsvOut = None,
+    limit: options.Limit = None,
     as_json: options.Json = False,
 ) -> None:
     """Predict each row, with its interval and status. The model does not change.
@@ -29,11 +30,11 @@ def predict(
     Example:
       pybiooptim predict cod.pbo today.csv --out predictions.csv
     """
-    loaded = pbo.load(model)
+    loaded = pbo.load(model) if limit is None else load_sensor(model)
     table = _new_rows(source, model, loaded, data, out)
     with working("Predicting"):
         if _is_sensor(loaded):
-            rows = _keyed(loaded, table, loaded.predict(table))
+            rows = _keyed(loaded, table, loaded.predict(table, limit=_limits("limit", limit)))
         else:
             rows = _regressor_predictions(loaded, table)
     _finish(table, rows, out, as_json)
@@ -51,6 +52,7 @@ def update(
     force: Annotated[
         bool, Option("--force", help="Accept a jump of years, or many corrected rows.")
     ] = False,
+    limit: options.Limit = None,
     as_json: options.Json = False,
 ) -> None:
     """The daily job: predict new rows, learn lab values, save.
@@ -68,13 +70,14 @@ def update(
         output.check_outputs([out], [model, *source.files(data or [], sensor.reading_)])
         table, is_reading = rows_to_learn(source, sensor, data)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # update gives them
-            rows = _keyed(sensor, table, sensor.replay(table, force=force))[is_reading]
+            said = sensor.replay(table, force=force, limit=_limits("limit", limit))
+        rows = _keyed(sensor, table, said)[is_reading]
         # Saved first, so that a closed pipe loses nothing that was learned.
         sensor.update(table, force=force).save(model)
     health = sensor.health()
     say(str(sensor.last_update_))
     say(str(health))
-    _finish(table, rows, out, as_json, update=vars(sensor.last_update_), health=vars(health))
+    _finish(table, rows, out, as_json, update=sensor.last_update_, health=health)
 
 
 @options.reads_tables("instrument")
@@ -84,8 +87,11 @@ def recommend(
     data: options.Data,
     adjust: Annotated[str, Option(metavar="COL", help="The input that can be set.")],
     within: Annotated[str, Option(metavar="LOW,HIGH", help="Its least and greatest setting.")],
-    at_most: Annotated[float | None, Option(metavar="X", help="The target's upper limit.")] = None,
-    at_least: Annotated[float | None, Option(metavar="X", help="Its lower limit.")] = None,
+    at_most: Annotated[
+        str | None,
+        Option(metavar="X", help="The upper limit, or each target's: toc=3,turbidity=2."),
+    ] = None,
+    at_least: Annotated[str | None, Option(metavar="X", help="The lower limit, likewise.")] = None,
     follows: Annotated[
         list[str] | None,
         Option(metavar="A,B", help='Inputs that the setting itself moves; "" for none.'),
@@ -106,12 +112,76 @@ def recommend(
         low, high = map(float, within.split(","))
     except ValueError:
         raise ValueError(f"--within {within} must be two numbers, such as 0,80.") from None
+    limits = _limits("at_most", at_most), _limits("at_least", at_least)
     sensor = load_sensor(model)
     table = _new_rows(source, model, sensor, data, out)
     moving = None if follows is None else options.names(follows, sensor.layout_.inputs)
     with working("Searching"):
-        found = sensor.recommend(table, adjust, (low, high), at_most, at_least, moving)
+        found = sensor.recommend(table, adjust, (low, high), *limits, moving)
+    if found.columns.nlevels > 1:  # the parts repeat the columns that they share
+        found = found[[(top, own) for top, own in found if (own, "") not in found.columns]]
     _finish(table, _keyed(sensor, table, found), out, as_json)
+
+
+@options.reads_tables("instrument")
+def explain(
+    source: Source,
+    model: options.ModelFile,
+    data: options.Data,
+    out: options.CsvOut = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what each input and the lab correction add to each prediction.
+
+    \b
+    Example:
+      pybiooptim explain cod.pbo today.csv --out parts.csv
+    """
+    sensor = load_sensor(model)
+    table = _new_rows(source, model, sensor, data, out)
+    with working("Explaining"):
+        parts = sensor.explain(table)
+    _finish(table, _keyed(sensor, table, parts), out, as_json)
+
+
+@options.reads_tables()
+def forecast(
+    source: Source,
+    model: options.ModelFile,
+    ahead: Annotated[
+        str, Argument(metavar="AHEAD", help="A number of steps, or a span such as 7D.")
+    ],
+    plan: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="The inputs that are known ahead, by time or by step."),
+    ] = None,
+    out: options.CsvOut = None,
+    limit: options.Limit = None,
+    as_json: options.Json = False,
+) -> None:
+    """Forecast each step after the newest reading that the sensor was given.
+
+    \b
+    Example:
+      pybiooptim forecast gas.pbo 7D --plan feed.csv --out week.csv
+    """
+    sensor = load_sensor(model)
+    output.check_outputs([out], [model, *filter(None, [plan])])
+    known = source.readings_for([plan], sensor.reading_) if plan else None
+    with working("Forecasting"):
+        rows = sensor.forecast(ahead, known, limit=_limits("limit", limit))
+    _finish(known, _flat(rows).reset_index(allow_duplicates=True), out, as_json)
+
+
+def _limits(name: str, given: str | None) -> Any:
+    return options.by_target(name, given, float)
+
+
+def _flat(results: Any) -> Any:
+    """A file has one row of names, so several targets' columns are named like cod_lower."""
+    if results.columns.nlevels == 1:
+        return results
+    return results.set_axis([f"{top}_{own}" if own != "" else top for top, own in results], axis=1)
 
 
 def _is_sensor(model: Any) -> bool:
@@ -157,7 +227,8 @@ def rows_to_learn(source: Source, sensor: Any, data: list[Path] | None) -> tuple
         return table, table[time].isin(readings[time])
     sheet = source.read_joined("lab", (like or {}).get("batch"), like)
     sheet = as_lab_sheet(sheet, layout.time, source.joined["lab"].time)
-    find_column(sheet, layout.target)
+    if not _has_any(sheet, list(sensor.sensors_)):
+        find_column(sheet, layout.target)
     return sheet, [False] * len(sheet)
 
 
@@ -169,6 +240,7 @@ def _keyed(sensor: Any, table: Any, results: Any) -> Any:
     """The results, after the batch and time that say which row each belongs to."""
     import pandas as pd
 
+    results = _flat(results)
     named = dict.fromkeys([sensor.layout_.batch, sensor.layout_.time])
     keys = [find_column(table, key) for key in named if key is not None and _has_any(table, [key])]
     return pd.concat([table[keys].rename(columns=dict.fromkeys(results, "key")), results], axis=1)
@@ -190,9 +262,9 @@ def _regressor_predictions(model: Any, table: Any) -> Any:
 
 
 def _finish(table: Any, rows: Any, out: Path | None, as_json: bool, **more: Any) -> None:
-    notes = table.attrs["notes"]
+    notes = [] if table is None else table.attrs["notes"]
     tell(notes)
     output.write_table(rows, out, as_json, notes=[str(note) for note in notes], **more)
 
 
-COMMANDS = (predict, update, recommend)
+COMMANDS = (predict, update, forecast, explain, recommend)

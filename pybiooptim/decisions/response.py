@@ -40,6 +40,7 @@ def read_response(model: Any, X: Any, labels: list[Any]) -> Response:
         refuse("model", model, "a fitted regressor or SoftSensor")
     check_is_fitted(model)
     if hasattr(model, "steady_answers"):
+        model = _one_target(model)
         inputs = list(model.layout_.inputs)
         rows = _read_rows(model.typical_rows_ if X is None else X, inputs)
         answer = partial(_ask_sensor, model)
@@ -52,6 +53,20 @@ def read_response(model: Any, X: Any, labels: list[Any]) -> Response:
     if not names and len(labels) == len(inputs) and set(labels).isdisjoint(inputs):
         inputs = labels
     return Response(inputs, rows, partial(_ask_regressor, model, names, _has_deviations(model)))
+
+
+def _one_target(sensor: Any) -> Any:
+    (target, own), *others = sensor.sensors_.items()
+    if others:
+        raise ValueError(
+            f"The sensor has several targets. Pass the one to be optimised: sensors_[{target!r}]."
+        )
+    if own.layout_.labels:
+        raise ValueError(
+            f"The input {next(iter(own.layout_.labels))!r} holds labels, and an optimum is sought "
+            "over numbers. Fit a sensor for each label, or use suggest, which takes categories."
+        )
+    return own
 
 
 def _read_rows(X: Any, names: list[Any]) -> Floats:

@@ -24,7 +24,8 @@ def export_onnx(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted regressor, or a sensor without a time column, as an ONNX file.
 
     The graph takes `inputs`, float64 of shape (rows, inputs) in the fitted order and the data's own
-    units. It gives `prediction` and, for a sensor, `lower` and `upper`.
+    units. It gives `prediction` and, for a sensor, `lower` and `upper`. With several targets
+    those are named like `cod_lower`. A text input is a column of 0 or 1 for each of its labels.
     """
     graph = Graph()
     x = Traced(graph, "inputs", 2)
@@ -53,8 +54,12 @@ def _trace_sensor(sensor: Any, x: Any) -> tuple[dict[str, Traced], list[Any]]:
         )
     # As in a table, infinity is no reading.
     x = np.where(np.abs(x) < np.inf, x, np.nan)
-    outputs = zip(("prediction", "lower", "upper"), sensor.formula(x, run), strict=True)
-    return dict(outputs), sensor.layout_.inputs
+    outputs: dict[str, Traced] = {}
+    for target, own in sensor.sensors_.items():
+        prefix = "" if own is sensor else f"{target}_"
+        names = (prefix + name for name in ("prediction", "lower", "upper"))
+        outputs |= dict(zip(names, own.formula(x, run), strict=True))
+    return outputs, sensor.layout_.names
 
 
 def _assemble(graph: Graph, outputs: dict[str, Traced], names: list[Any]) -> ModelProto:

@@ -11,8 +11,8 @@ from pybiooptim._types import Floats
 from pybiooptim.sensor.data import admission
 from pybiooptim.sensor.data.clock import Clock
 from pybiooptim.sensor.data.layout import Layout
-from pybiooptim.sensor.data.reading import read_rows, unnamed_clock
-from pybiooptim.sensor.data.records import Examples, Labs, Readings, count, typical_gap
+from pybiooptim.sensor.data.reading import move_samples, read_rows, unnamed_clock
+from pybiooptim.sensor.data.records import Labs, Readings, count, last_times, typical_gap
 from pybiooptim.sensor.evaluation.calibration import calibrate, held_out_widths
 from pybiooptim.sensor.evaluation.effects import fill_weights, input_effects, usual_fill
 from pybiooptim.sensor.evaluation.familiarity import fit_familiarity
@@ -81,13 +81,17 @@ def fit(
 
 
 def _arrange(layout: Layout, table: pd.DataFrame, delay: float, notes: list[str]) -> _Data:
-    rows, _, batches = read_rows(layout, table, {}, with_target=True)
+    rows, places, batches = read_rows(layout, table, {}, with_target=True)
     admission.check_inputs_are_online(layout, table, rows)
-    left_out, dates = len(table) - len(rows), None
+    left_out, dates, unfinished = len(table) - len(rows), None, rows.take(slice(0))
     if layout.timed:
-        kind, rows, clock = timed.arrange(
-            layout, rows, admission.safe_delay(table, delay, notes), notes
-        )
+        ends = last_times(rows)
+        rows = move_samples(layout, table, rows, places)[0]
+        # A composite that ends after the last reading must not stretch the fitted period.
+        is_open = rows.time > ends[rows.batch]
+        unfinished = rows.take(is_open)
+        kind, rows, clock = timed.arrange(layout, rows.take(~is_open), delay, notes)
+        admission.check_sample_times(layout, table, rows, clock.step, np.zeros(0))
     else:
         kind, (usable, rows, clock) = Unordered(), unordered.arrange(layout, rows, notes)
         if found := unnamed_clock(layout, table):
@@ -99,7 +103,10 @@ def _arrange(layout: Layout, table: pd.DataFrame, delay: float, notes: list[str]
     if left_out:
         notes.append(f"{left_out:,} row(s) with no time or batch were left out.")
     late = clock.pending(rows, rows) & rows.sampled
-    pending, rows = rows.take(late), replace(rows, y=np.where(late, np.nan, rows.y))
+    pending, rows = (
+        rows.take(late).join(unfinished),
+        replace(rows, y=np.where(late, np.nan, rows.y)),
+    )
     admission.check_enough(layout, rows, len(pending))
     return _Data(kind, clock, rows, pending, batches, dates)
 
@@ -128,12 +135,11 @@ def _calibrated(
     """The model with all that turns its predictions into answers, and the lab values' errors."""
     rows, clock, places = data.rows, data.clock, np.flatnonzero(data.rows.sampled)
     found, sampled = model.feature_map.describe(rows, places), rows.take(places)
-    labs = Labs.unscored(
-        Examples(*sampled.identity, found.features, sampled.y, 0 * sampled.y), sampled.y
-    )
+    labs = Labs.unscored(sampled.examples(found.features), sampled.y)
     effects = input_effects(model, labs)
     weights = fill_weights(model, labs, effects)
     labs = replace(labs, fill_variance=found.doubt @ weights)
+    measured = held.measured
     spread, factor = calibrate(held, specification.grouped)
     gap = np.nan_to_num(typical_gap(sampled), nan=np.inf)
     longest = np.fmax(3 * gap, 1.5 * typical_gap(sampled, 0.95))
@@ -145,7 +151,7 @@ def _calibrated(
         replace(model, usual_fill=usual_fill(model.feature_map, weights, rows)),
         fit_familiarity(labs, effects, specification.grouped, specification.seed),
         spread,
-        Monitor(coverage, np.inf, usual_error(held.y, held.predicted.value), memory),
+        Monitor(coverage, np.inf, usual_error(measured.y, measured.predicted.value), memory),
         weights,
         stale_after=float(clock.delay + longest) if data.kind.timed else np.inf,
         labs_fitted=len(labs),
@@ -153,8 +159,8 @@ def _calibrated(
     )
     scored = np.searchsorted(places, held.place)
     expected, added = spread.apply(held.predicted), labs.fill_variance[scored]
-    errors = factor * np.abs(held.y - held.predicted.value) / np.sqrt(expected**2 + added)
+    errors = factor * (held.y - held.predicted.value) / np.sqrt(expected**2 + added)
     guessed = fitted.is_material(added, expected)
-    labs.error[scored] = np.where(guessed & (guessed.mean() < 0.5), np.nan, errors)
-    monitor = replace(fitted.monitor, quantile=conformal_quantile(labs.error, coverage))
+    labs.error[scored] = np.where(guessed & (guessed.mean() < 0.5) | held.censored, np.nan, errors)
+    monitor = replace(fitted.monitor, quantile=conformal_quantile(np.abs(labs.error), coverage))
     return replace(fitted, monitor=monitor), labs

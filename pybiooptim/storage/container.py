@@ -11,7 +11,7 @@ from typing import IO, Any
 from pybiooptim import __version__
 
 # Raise this, and add an upgrade, whenever a field of format.toml comes, goes or changes meaning.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _FORMAT = "pybiooptim model"
 _HEADER, _TREE, _ARRAYS = "header.json", "model.json", "arrays.bin"

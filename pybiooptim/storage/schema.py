@@ -119,6 +119,8 @@ def _is_a(name: str, value: Any) -> bool:
         return value is None or _is_a(name[:-1], value)
     if name.startswith("["):
         return isinstance(value, list | tuple) and all(_is_a(name[1:-1], item) for item in value)
+    if name.startswith("{"):
+        return isinstance(value, dict) and all(_is_a(name[1:-1], item) for item in value.values())
     if dtypes := {"floats": "f", "integers": "iu"}.get(name):
         return isinstance(value, np.ndarray) and value.dtype.kind in dtypes
     plain = {"any": object, "number": Real, "count": Integral, "text": str, "flag": bool | np.bool_}

@@ -117,11 +117,25 @@ def test_an_input_from_the_lab_is_refused():
             sensor(inputs=[*INPUTS, "solids"], time="t").fit(rows)
 
 
-def test_a_lab_date_without_a_time_is_not_used_during_its_day():
+def test_a_lab_date_without_a_time_is_refused_until_its_span_is_given():
     table = dated(stream(1200, every=24))
     joined = pbo.merge_lab(table[["t", *INPUTS]], table[["t", "y"]].dropna(), time="t")
-    model = sensor(time="t", lab_delay="2h", model="ls-svm").fit(joined[:1000])
-    assert model.replay(joined[1000:])["lab_age"].min() == pd.Timedelta("26h")
+    model = sensor(time="t", lab_delay="2h", model="ls-svm")
+    with pytest.raises(ValueError, match=r"no time of day.*lab_covers='24h'"):
+        model.fit(joined[:1000])
+    answer = model.set_params(lab_covers="24h").fit(joined[:1000]).replay(joined[1000:])
+    changed = model.replay(joined[1000:].assign(y=joined["y"] + 5 * (joined.index == 1056)))
+    assert (changed["prediction"] != answer["prediction"]).idxmax() == 1056 + 26
+
+
+def test_dates_alone_are_refused_by_a_sensor_whose_samples_had_times():
+    table = dated(stream(1200, every=1))
+    readings, lab = table[["t", *INPUTS]], table[["t", "y"]][8::24]
+    model = sensor(time="t", lab_delay="2h", model="ls-svm")
+    model.fit(pbo.merge_lab(readings[:1000], lab[:41], time="t"))
+    days = lab[43:].assign(t=lab["t"].dt.normalize())
+    with pytest.raises(ValueError, match="no time of day"):
+        model.update(pbo.merge_lab(readings[1000:], days, time="t"))
 
 
 def lines():

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pybiooptim.sensor import soft_sensor
+from pybiooptim.sensor import operations, soft_sensor
 from pybiooptim.sensor.models import training
 from pybiooptim.sensor.models.model import WINDOW
 from tests.sensor.plants import KINDS, TIMED, assert_same, fitted, rmse, stream, unordered
@@ -129,7 +129,7 @@ def interrupt(*_, **__):
     [
         ("fit", training, "tune_process"),
         ("fit", soft_sensor, "make_scores"),
-        ("update", soft_sensor, "evict"),
+        ("update", operations, "evict"),
         ("update", training.GaussianProcess, "_extend"),
     ],
 )

@@ -59,10 +59,27 @@ def _batch_sensor():
     return _sensor(record, table, record.time, record.batch, lab_delay=0, model="ls-svm")
 
 
+def _lab_sensor():
+    """Two targets from flow-weighted composites, with a text input and results below a limit."""
+    record = pbo.datasets.simulate_plant_record(days=12)
+    table, cod = record.table, record.table[record.target]
+    ss = (cod / 4).astype(object).mask(cod < cod.quantile(0.2), f"<{cod.quantile(0.2) / 4:.2f}")
+    table = table.assign(line=np.where(table.index // 9 % 2, "A", "B"), ss=ss)
+    inputs = [*record.inputs[:2], "line"]
+    sensor = pbo.SoftSensor(
+        [record.target, "ss"], inputs, record.time, coverage=0.8, verbose=False,
+        lab_delay={record.target: "8h", "ss": "2h"}, lab_covers="6h", lab_weight=inputs[0],
+        limit={"ss": 12},
+    )  # fmt: skip
+    table = table[[record.time, *inputs, record.target, "ss"]]
+    return sensor.fit(table[:-10]).update(table[-10:-4]), table[-4:]
+
+
 # Each gives a fitted model and new rows for it.
 KINDS = {
     "timed-sensor": _timed_sensor,
     "cycle-sensor": _cycle_sensor,
+    "two-labs": _lab_sensor,
     "untimed-sensor": _untimed_sensor,
     "batch-sensor": _batch_sensor,
     "bp-bayes": lambda: _regressor(
@@ -86,7 +103,10 @@ KINDS = {
 def predictions(model, table):
     """Predictions, with their intervals if the model gives any."""
     said = model.predict(table)
-    return said[["prediction", "lower", "upper"]].to_numpy() if hasattr(said, "columns") else said
+    if not hasattr(said, "columns"):
+        return said
+    names = said.columns.get_level_values(-1)
+    return said.loc[:, names.isin(["prediction", "lower", "upper", "p_above"])].to_numpy()
 
 
 def is_ours(value):

@@ -7,12 +7,15 @@ import pandas as pd
 
 from pybiooptim._columns import find_column, plain_name
 from pybiooptim._options import option
+from pybiooptim._series import parse_times
 from pybiooptim._types import Booleans, Floats
 from pybiooptim.sensor.data.clock import Clock, SharedClock
-from pybiooptim.sensor.data.layout import Layout, has_column, lookalikes
+from pybiooptim.sensor.data.layout import Layout, column, has_column, lookalikes
+from pybiooptim.sensor.data.reading import is_lab_sheet
 from pybiooptim.sensor.data.records import Readings, count, differs, locate
 from pybiooptim.sensor.data.screening import Screen
 from pybiooptim.tables import lab_columns
+from pybiooptim.tables.clocks import are_days
 
 FEWEST_LABS = 4
 _DAY = 86400.0
@@ -24,13 +27,12 @@ def check_inputs_are_online(layout: Layout, table: pd.DataFrame, rows: Readings)
     """An input from the lab is known as late as the target, but would be used at once."""
     from_sheet = {plain_name(name) for name in lab_columns(table)}
     is_sparse = layout.timed and FEWEST_LABS <= count(rows.sampled) <= len(rows) / 2
-    for name, values in zip(layout.inputs, rows.x.T, strict=True):
+    measured = set(layout.measured)
+    for name, values in layout.by_input(rows.x).items():
         read = ~np.isnan(values)
         with_lab = count(read & rows.sampled)
         only_with_lab = with_lab >= max(0.95 * count(read), count(rows.sampled) / 2)
-        if name in layout.measured and (
-            plain_name(name) in from_sheet or (is_sparse and only_with_lab)
-        ):
+        if name in measured and (plain_name(name) in from_sheet or (is_sparse and only_with_lab)):
             raise ValueError(
                 f"The input {name!r} comes with the lab values, so it is not known when the "
                 "prediction is needed, and the score would flatter. Leave it out or, if it is "
@@ -38,14 +40,33 @@ def check_inputs_are_online(layout: Layout, table: pd.DataFrame, rows: Readings)
             )
 
 
-def safe_delay(table: pd.DataFrame, delay: float, notes: list[str]) -> float:
-    """A sample that is dated without a time may have been taken at the very end of its day."""
-    if not any(getattr(note, "kind", None) == "midnight" for note in table.attrs.get("notes", ())):
-        return delay
-    notes.append(
-        "The lab's dates have no time of day, so the lab delay counts from each day's end."
-    )
-    return delay + _DAY
+def check_sample_times(
+    layout: Layout, table: pd.DataFrame, rows: Readings, step: float, learned: Floats
+) -> None:
+    """A date alone does not say which of the day's readings a sample goes with, or when it is due.
+
+    If some lab values that were `learned` are from the same time of day, it is the lab's habit.
+    """
+    if layout.sampler or not layout.origin or step >= _DAY or not rows.sampled.any():
+        return
+    if is_lab_sheet(layout, table):
+        lacks_times = "reading" in table.attrs and are_days(
+            parse_times(column(table, layout.time))[1]
+        )
+    else:
+        notes = table.attrs.get("notes", ())
+        lacks_times = any(getattr(note, "kind", None) == "midnight" for note in notes)
+        lacks_times &= plain_name(layout.target) in map(plain_name, lab_columns(table))
+    apart = np.abs((learned - rows.time[rows.sampled][0] + _DAY / 2) % _DAY - _DAY / 2)
+    summer_time = 3600.0 * (layout.time_kind == "zoned")
+    if lacks_times and not np.isin(apart.round(), (0.0, summer_time)).any():
+        raise ValueError(
+            f"The lab's dates have no time of day, but the readings come every "
+            f"{layout.describe_span(step)}. Give the sampling times or, in the fit, say what a "
+            f"sample covers: {option('lab_covers', '24h')} for a day's composite, or "
+            f"{option('lab_covers', 0)} for a grab sample, each with "
+            f"{option('lab_starts', '08:00')} unless it starts at midnight."
+        )
 
 
 def check_enough(layout: Layout, rows: Readings, pending: int) -> None:
@@ -55,7 +76,12 @@ def check_enough(layout: Layout, rows: Readings, pending: int) -> None:
             f"{labs} lab value(s) of {layout.target!r} with readings are too few{waiting}: "
             f"a sensor needs at least {FEWEST_LABS}."
         )
-    for name, empty in zip(layout.inputs, np.isnan(rows.x).T, strict=True):
+    if count(rows.sampled & ~rows.censored) < FEWEST_LABS:
+        raise ValueError(
+            f"Nearly all lab values of {layout.target!r} are below their detection limit: a sensor "
+            f"needs at least {FEWEST_LABS} that were measured."
+        )
+    for name, empty in layout.by_input(np.isnan(rows.x)).items():
         if empty.all():
             raise ValueError(f"The input {name!r} has no values in the rows to be fitted.")
 
@@ -70,19 +96,21 @@ def check_repeats(layout: Layout, overruled: Booleans) -> None:
         )
 
 
-def check_target_is_there(layout: Layout, table: pd.DataFrame) -> None:
-    """Readings may come without the target. Under another name, it would never be learned."""
-    if has_column(table, layout.target):
-        return
-    if lab_columns(table):
-        find_column(table.columns, layout.target)
-    if alike := [name for name in lookalikes(table, layout) if name not in layout.other_columns]:
-        warnings.warn(
-            f"There is no column {layout.target!r}, so no lab value is learned. If {alike[0]!r} "
-            "is the target, rename it.",
-            UserWarning,
-            stacklevel=4,
-        )
+def check_targets_are_there(layouts: list[Layout], table: pd.DataFrame) -> None:
+    """Readings may come without a target. Under another name, it would never be learned."""
+    absent = [layout for layout in layouts if not has_column(table, layout.target)]
+    if lab_columns(table) and len(absent) == len(layouts):
+        find_column(table.columns, layouts[0].target)
+    for layout in absent:
+        if alike := [
+            name for name in lookalikes(table, layout) if name not in layout.other_columns
+        ]:
+            warnings.warn(
+                f"There is no column {layout.target!r}, so no lab value is learned. If "
+                f"{alike[0]!r} is the target, rename it.",
+                UserWarning,
+                stacklevel=4,
+            )
 
 
 def check_no_stray_times(layout: Layout, clock: Clock, rows: Readings) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.data.records import Keyed, Keys, pair, typical_gap
+from pybiooptim.sensor.data.records import Keyed, Keys, last_times, pair, typical_gap
 
 
 class View(NamedTuple):
@@ -39,10 +39,8 @@ class Clock(ABC):
 
     def fitted_on(self, rows: Keyed) -> Self:
         """The clock of a sensor fitted on `rows`, which are sorted."""
-        until = np.full(rows.batch.max(initial=0) + 1, -np.inf)
-        np.maximum.at(until, rows.batch, rows.time)
         step = typical_gap(rows)
-        return replace(self, step=1.0 if np.isnan(step) else step, fitted_until=until)
+        return replace(self, step=1.0 if np.isnan(step) else step, fitted_until=last_times(rows))
 
     def fitted(self, rows: Keyed) -> Booleans:
         return rows.time <= self._until(rows.batch)

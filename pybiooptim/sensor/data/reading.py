@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pybiooptim._columns import plain_name
 from pybiooptim._series import parse_times
 from pybiooptim._splits import batch_spans, in_sequence
 from pybiooptim._types import Booleans, Floats, Integers
@@ -30,11 +31,13 @@ def read_rows(
     Without a time column, a row's place is its time, and rows with no batch form one.
     """
     check_table(table)
-    y = np.full(len(table), np.nan)
+    y, margin = np.full(len(table), np.nan), np.zeros(len(table))
     if with_target and has_column(table, layout.target):
-        y = layout.read_target(table)
+        y, margin = layout.read_target(table)
     codes, labels = layout.read_batches(table)
-    if with_target and _is_lab_sheet(layout, table, optional):
+    if with_target and is_lab_sheet(layout, table):
+        if set(layout.measured) - set(optional):
+            column(table, layout.target)  # if it has no target either, that is the one to ask for
         optional = layout.measured
         if (table.attrs.get("reading") or {}).get("batch") and batches.keys().isdisjoint(labels):
             codes = np.full(len(table), -1)  # the label is only the name of the sheet's file
@@ -48,7 +51,7 @@ def read_rows(
         codes = np.where(codes < 0, labels.index(""), codes)
     batches, numbers = _number_batches(batches, np.where(np.isnan(time), -1, codes), labels, time)
     arrival = 0 if stored is None else stored.arrival.max(initial=0) + 1
-    rows = Readings(numbers, time, np.full(len(table), arrival), x, y)
+    rows = Readings(numbers, time, np.full(len(table), arrival), x, y, margin=margin)
     unlabelled = (numbers < 0) & ~np.isnan(time)
     if unlabelled.any():
         unlabelled &= layout.without_readings(np.isnan(x))
@@ -57,13 +60,28 @@ def read_rows(
     return rows if len(places) == len(table) else rows.take(places), places, batches
 
 
-def _is_lab_sheet(layout: Layout, table: pd.DataFrame, optional: Sequence[Any]) -> bool:
-    """Whether it has no readings. If it has no target either, that is the column to ask for."""
-    if not layout.timed or any(has_column(table, name) for name in layout.measured):
-        return False
-    if set(layout.measured) - set(optional):
-        column(table, layout.target)
-    return bool(layout.measured)
+def move_samples(
+    layout: Layout, table: pd.DataFrame, rows: Readings, places: Integers
+) -> tuple[Readings, Integers]:
+    """Put each composite's value on a row of its own at its span's end, whose place is -1.
+
+    From there on it is like a grab sample: it is due after the delay, and its inputs lie before it.
+    """
+    if layout.sampler is None or not rows.sampled.any():
+        return rows, places
+    samples, ends = rows.take(rows.sampled), layout.read_sample_times(table)[places[rows.sampled]]
+    samples = replace(samples, time=ends, x=np.full_like(samples.x, np.nan))
+    if layout.time in layout.inputs:
+        samples.x[:, layout.signals.index(layout.time)] = ends
+    rows = replace(rows, y=np.full(len(rows), np.nan), margin=np.zeros(len(rows)))
+    return rows.join(samples), np.append(places, np.full(len(samples), -1))
+
+
+def is_lab_sheet(layout: Layout, table: pd.DataFrame) -> bool:
+    """Whether it has none of the readings."""
+    given = {plain_name(name) for name in (*table.columns, *table.index.names)}
+    measured = layout.measured
+    return layout.timed and bool(measured) and given.isdisjoint(map(plain_name, measured))
 
 
 def _number_batches(
@@ -112,7 +130,7 @@ def unnamed_clock(layout: Layout, table: pd.DataFrame) -> tuple[str, Floats] | N
     if isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex) or table.index.name is not None:
         candidates.append((str(table.index.name or "the index"), pd.Series(table.index)))
     for name, values in candidates:
-        ranks = None if name in layout.names else _ranks_in_time(name, values)
+        ranks = None if name in map(str, layout.inputs) else _ranks_in_time(name, values)
         if ranks is not None and np.nanmax(ranks, initial=0) >= 8:
             return name, np.nan_to_num(ranks)
     return None

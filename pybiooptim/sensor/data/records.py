@@ -1,6 +1,6 @@
 """Rows as plain arrays, at each stage of their way: readings, examples and stored lab values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -48,7 +48,28 @@ class Keyed:
 
 
 @dataclass(frozen=True)
-class Readings(Keyed):
+class Results(Keyed):
+    """Rows with lab values, `y`. A result below a limit is only known to lie in `y` ± `margin`."""
+
+    margin: Floats = field(default=None, kw_only=True)  # type: ignore[arg-type]
+
+    def __post_init__(self) -> None:
+        if self.margin is None:
+            object.__setattr__(self, "margin", np.zeros(len(self)))
+
+    @property
+    def censored(self) -> Booleans:
+        return self.margin > 0
+
+    def judged(self, predictions: Floats) -> Floats:
+        """Predictions as they are scored: any within a result's margin is exactly right."""
+        y = vars(self)["y"]
+        beyond = predictions - np.clip(predictions, y - self.margin, y + self.margin)
+        return np.where(self.censored, y + beyond, predictions)
+
+
+@dataclass(frozen=True)
+class Readings(Results):
     """Rows as the plant gave them. An empty cell is NaN."""
 
     x: Floats  # (rows, inputs)
@@ -58,9 +79,13 @@ class Readings(Keyed):
     def sampled(self) -> Booleans:
         return ~np.isnan(self.y)
 
+    def examples(self, features: Floats, fill_variance: Floats | None = None) -> "Examples":
+        added = np.zeros(len(self)) if fill_variance is None else fill_variance
+        return Examples(*self.identity, features, self.y, added, margin=self.margin)
+
 
 @dataclass(frozen=True)
-class Examples(Keyed):
+class Examples(Results):
     """Rows as the models see them."""
 
     features: Floats  # the inputs with their gaps filled, then their lags and averages
@@ -73,7 +98,7 @@ class Labs(Examples):
     """Lab values in the sensor's memory, with what it had said of each."""
 
     frozen: Floats  # the ensemble's prediction; the lab correction learns the rest
-    error: Floats  # over the expected spread; NaN if it may not set the width of intervals
+    error: Floats  # y less the prediction, over the expected spread; NaN if it may set no interval
     prediction: Floats  # NaN if the value is not monitored
     width: Floats  # half of the interval that was promised
 
@@ -81,7 +106,7 @@ class Labs(Examples):
     def unscored(cls, rows: Examples, frozen: Floats) -> "Labs":
         return cls(
             *rows.identity, rows.features, rows.y, rows.fill_variance, frozen,
-            *np.full((3, len(rows)), np.nan),
+            *np.full((3, len(rows)), np.nan), margin=rows.margin,
         )  # fmt: skip
 
     @property
@@ -90,7 +115,15 @@ class Labs(Examples):
 
     @property
     def residuals(self) -> Examples:
-        return Examples(*self.identity, self.features, self.y - self.frozen, self.fill_variance)
+        missed = self.y - self.frozen
+        return Examples(
+            *self.identity, self.features, missed, self.fill_variance, margin=self.margin
+        )
+
+    @property
+    def distance(self) -> Floats:
+        """How far each prediction was from its lab value."""
+        return np.abs(self.y - self.judged(self.prediction))
 
 
 def merge_repeats(rows: Readings) -> Readings:
@@ -103,7 +136,9 @@ def merge_repeats(rows: Readings) -> Readings:
     first = np.r_[True, keys[1:] != keys[:-1]]
     merged = rows.take(order[first])
     repeats, place = order[~first], np.cumsum(first)[~first] - 1
-    for kept, given in zip((*merged.x.T, merged.y), (*rows.x.T, rows.y), strict=True):
+    margins = np.where(rows.sampled, rows.margin, np.nan)  # a margin goes with its lab value
+    columns = (*merged.x.T, merged.y, merged.margin), (*rows.x.T, rows.y, margins)
+    for kept, given in zip(*columns, strict=True):
         values = given[repeats]
         present = ~np.isnan(values)
         # np.unique finds the first of each place, so search from the end.
@@ -143,6 +178,13 @@ def typical_gap(rows: Keyed, quantile: float = 0.5) -> float:
     """The usual time between sorted rows, or NaN."""
     between = gaps(rows.batch, rows.time)
     return float(np.quantile(between, quantile)) if len(between) else np.nan
+
+
+def last_times(rows: Keyed) -> Floats:
+    """By batch number; -inf for a batch with no rows."""
+    ends = np.full(rows.batch.max(initial=0) + 1, -np.inf)
+    np.maximum.at(ends, rows.batch, rows.time)
+    return ends
 
 
 def count(marks: Booleans) -> int:

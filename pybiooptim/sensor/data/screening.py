@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.records import Readings, gaps
+from pybiooptim.sensor.data.sampler import Sampler
 from pybiooptim.sensor.features.scaling import fences
 
 # A reading's state. HELD is an empty cell of an input that is not logged on every row.
@@ -50,12 +51,18 @@ class Screen:
     ages: Floats
     variogram: Floats  # (ages, inputs): the mean squared change over that time, over the variance
     fewest_repeats: int = 3
+    sampler: Sampler | None = None
+
+    @property
+    def span(self) -> float:
+        """What each value is a mean over; 0 unless the lab's samples are composites."""
+        return self.sampler.covers if self.sampler else 0.0
 
     @property
     def lookback(self) -> float:
         """How far back the verdict on a reading can depend on others."""
         watched = np.nan_to_num(np.maximum(self.stuck_after, self.rests_for), posinf=0.0)
-        return float((self.hold + (watched > 0) * (watched + self.hold)).max())
+        return float((self.hold + (watched > 0) * (watched + self.hold)).max()) + self.span
 
     def change(self, source: int, age: Floats | float) -> Any:
         """The doubt of a reading that is `age` too old or too new."""
@@ -72,7 +79,10 @@ class Screen:
         for source in suspects:
             for whole, own in zip(screened, self._one_input(rows, int(source)), strict=True):
                 np.asarray(whole)[:, source] = own
-        return screened
+        if self.sampler is None:
+            return screened
+        values, doubt = self.sampler.average(rows, screened.values, screened.doubt, self.ages[0])
+        return screened._replace(values=values, doubt=doubt)
 
     def _one_input(self, rows: Readings, source: int) -> Screened:
         values = rows.x[:, source]

@@ -21,6 +21,7 @@ def calibrate(held: HeldOut, grouped: bool) -> tuple[Spread, float]:
 
     A new batch may come with lab values or without, so both cases are calibrated.
     """
+    held = held.measured
     in_turn = np.where((held.place % 2 == 1)[:, None], held.unaided, held.aided)
     spread = fit_spread(Prediction(*in_turn.T), held.y)
     aided, unaided = (_scaled_errors(spread, held.y, each) for each in (held.aided, held.unaided))
@@ -66,6 +67,7 @@ def held_out_widths(
         if usable.any():
             spread, factor = calibrate(held.take(usable), grouped)
         errors = factor * np.abs(_scaled_errors(spread, held.y, held.aided))
+        errors[held.censored] = np.nan
         quantiles = np.full(len(held), conformal_quantile(errors[usable], coverage))
         if scheme.name == "time" and (clock.last_due(held, held) >= 0).any():
             # A stream's intervals follow its errors as they fall due.

@@ -51,7 +51,7 @@ class Monitor:
     def _evidence(self, labs: Labs, known: Integers) -> Floats:
         monitored = labs.monitored
         with np.errstate(divide="ignore", invalid="ignore"):
-            out = np.abs(labs.y - labs.prediction)[monitored] / labs.width[monitored]
+            out = labs.distance[monitored] / labs.width[monitored]
         miss = np.log((1 - self.failing * self.coverage) / (1 - self.coverage))
         # A narrow interval is often missed by a multiple, so size is judged as for one of 90 %.
         narrow = min(special.ndtri((1 + self.coverage) / 2) / special.ndtri(0.95), 1)
@@ -63,7 +63,7 @@ class Monitor:
 
     def cautious_quantiles(self, labs: Labs, known: Integers) -> Floats:
         """The largest of the latest errors while misses are mounting, and otherwise 0."""
-        errors = np.where(labs.monitored, labs.error, np.nan)
+        errors = np.where(labs.monitored, np.abs(labs.error), np.nan)
         worst = np.nan_to_num(_latest(errors, known, self.misses)).max(axis=1)
         return worst * (self._evidence(labs, known) >= self.caution)
 
@@ -87,7 +87,7 @@ class Monitor:
         return lost[place]
 
     def _typical_error(self, labs: Labs, known: Integers) -> Floats:
-        errors = np.where(np.isnan(labs.error), np.nan, np.abs(labs.y - labs.prediction))
+        errors = np.where(np.isnan(labs.error), np.nan, labs.distance)
         return np.median(np.nan_to_num(_latest(errors, known, self.typical_of)), axis=1)
 
 

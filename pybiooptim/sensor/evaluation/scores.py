@@ -36,12 +36,13 @@ class Validation:
 
 def make_scores(fitted: Fitted, validation: Validation) -> dict[str, Any]:
     held, layout, model, timed = validation.held, fitted.layout, fitted.model, fitted.kind.timed
-    sides, ensemble = validation.sides(timed), model.ensemble
+    sides = {name: held.judged(values) for name, values in validation.sides(timed).items()}
+    ensemble = model.ensemble
     whole, without_outliers = compare_errors(held.y, sides), _without_outliers(held.y, sides)
     rivals = {*whole["no_better_than"], *(without_outliers or whole)["no_better_than"]}
     unaided = None
     if fitted.kind.starts_afresh:
-        value = held.unaided[:, 0]
+        value = held.judged(held.unaided[:, 0])
         unaided = {
             "rmse": rmse(held.y, value),
             "normalized_rmse": _finite(normalized_rmse(held.y, value)),
@@ -54,6 +55,10 @@ def make_scores(fitted: Fitted, validation: Validation) -> dict[str, Any]:
         "held_out": len(held),
         "fitted_until": fitted_until(fitted),
         "lab_delay": layout.describe_span(fitted.clock.delay) if timed else None,
+        "lab_covers": layout.describe_span(span)
+        if (span := model.feature_map.screen.span)
+        else None,
+        "below_limit": count(held.censored),
         **whole,
         "no_better_than": [name for name in ("last_lab", "mean", "linear") if name in rivals],
         "without_outliers": without_outliers,
@@ -64,7 +69,7 @@ def make_scores(fitted: Fitted, validation: Validation) -> dict[str, Any]:
         "members": {"LS-SVMs with drift": 1.0}
         if ensemble is None
         else dict(zip(ensemble.names, ensemble.weights.tolist(), strict=True)),
-        "history": model.feature_map.names(layout.names)[len(layout.inputs) :],
+        "history": model.feature_map.names(layout.names)[len(layout.signals) :],
         "step": layout.describe_span(fitted.clock.step) if timed else None,
         "lab_correction": ensemble is None or model.correction is not None,
     }
@@ -83,6 +88,8 @@ def held_out_table(fitted: Fitted, validation: Validation) -> pd.DataFrame:
         "upper": value + validation.width,
         **sides,
     }
+    if held.censored.any():
+        columns["below_limit"] = np.where(held.censored, held.y + held.margin, np.nan)
     if fitted.kind.starts_afresh:
         columns["without_own_labs"] = held.unaided[:, 0]
     return pd.DataFrame(columns).iloc[np.argsort(held.place)].reset_index(drop=True)

@@ -77,11 +77,18 @@ def verdict(scores: dict[str, Any]) -> str:
 
 def _opening(scores: dict[str, Any]) -> str:
     delay, until = scores["lab_delay"], scores["fitted_until"]
-    return (
+    text = (
         f"Soft sensor for {scores['target']}, fitted on {scores['lab_values']:,} lab values"
         f"{f' up to {until}' if until else ''}. "
         f"Scored on {scores['held_out']:,}, {_VALIDATIONS[scores['validation']]}. "
-    ) + (f"Lab delay assumed: {delay}." if delay else "No time column, so no lab delay is assumed.")
+    )
+    if censored := scores["below_limit"]:
+        text += f"{censored:,} were below a limit, where any prediction below it counts as right. "
+    if span := scores["lab_covers"]:
+        text += f"A prediction is the mean over the {span} up to its row. "
+    return text + (
+        f"Lab delay assumed: {delay}." if delay else "No time column, so no lab delay is assumed."
+    )
 
 
 def _intervals(scores: dict[str, Any]) -> str:

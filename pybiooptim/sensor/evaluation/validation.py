@@ -8,7 +8,7 @@ import numpy as np
 
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.clock import Clock
-from pybiooptim.sensor.data.records import Examples, Keyed, Labs, Readings, locate
+from pybiooptim.sensor.data.records import Examples, Labs, Readings, Results, locate
 from pybiooptim.sensor.evaluation.baselines import mean_and_linear
 from pybiooptim.sensor.evaluation.folds import Fold, Scheme
 from pybiooptim.sensor.models.model import Model, Prediction
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class HeldOut(Keyed):
+class HeldOut(Results):
     """One entry per held-out lab value."""
 
     y: Floats
@@ -35,6 +35,11 @@ class HeldOut(Keyed):
     @property
     def predicted(self) -> Prediction:
         return Prediction(*self.aided.T)
+
+    @property
+    def measured(self) -> "HeldOut":
+        """Without the results below a limit, which do not show how large their errors were."""
+        return self if self.censored.all() else self.take(~self.censored)
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ def validate(
     parts = owners = np.repeat(np.arange(len(fitted)), [len(each.test) for each in fitted])
     if len(fitted) == 1 and not scheme.forward:
         parts = np.unique(groups, return_inverse=True)[1] % 2
-    members = np.vstack([_members(each) for each in fitted])
+    members = rows.take(places).judged(np.vstack([_members(each) for each in fitted]).T).T
     pieces = []
     for part in np.unique(parts):
         own, usable = parts == part, scheme.usable_for(parts, part)
@@ -80,7 +85,7 @@ def _train(
     # The other rows come as an update would bring them.
     labs = replace(rows, arrival=(~fold.train).astype(np.int64)).take(sampled)
     features = model.feature_map.features(rows, sampled)
-    every = Examples(*labs.identity, features, labs.y, np.zeros(len(labs)))
+    every = labs.examples(features)
     test = every.take(np.searchsorted(sampled, fold.test))
     return FoldModel(
         model, clock, trainer.labs, kind.fold_labs(model, clock, every, specification.seed), test
@@ -107,7 +112,18 @@ def _test(
         unaided = _replay(model, fitted, labs.take(labs.arrival == 0), test, kind.timed)[0]
     last = clock.last_due(labs, test)
     last_lab, parts = np.where(last >= 0, labs.y[last], mean), np.full(len(test), part)
-    return HeldOut(*test.identity, test.y, places, parts, aided, unaided, last_lab, mean, linear)
+    return HeldOut(
+        *test.identity,
+        test.y,
+        places,
+        parts,
+        aided,
+        unaided,
+        last_lab,
+        mean,
+        linear,
+        margin=test.margin,
+    )
 
 
 def _replay(

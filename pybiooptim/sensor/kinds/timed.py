@@ -23,7 +23,15 @@ from pybiooptim.sensor.data.records import (
     overruled,
     pair,
 )
-from pybiooptim.sensor.data.screening import GOOD, IMPLAUSIBLE, MISSING, STUCK, States, silent
+from pybiooptim.sensor.data.screening import (
+    GOOD,
+    IMPLAUSIBLE,
+    MISSING,
+    STUCK,
+    States,
+    fit_screen,
+    silent,
+)
 from pybiooptim.sensor.evaluation import folds
 from pybiooptim.sensor.evaluation.cycle import Cycle, fit_cycle
 from pybiooptim.sensor.kinds.base import Kind
@@ -67,6 +75,7 @@ class _Timed(Kind, ABC):
         inputs_changed[seen] = differs(memory.rows.x[before[seen]], merged.x[place[seen]]).any(1)
         y_before[seen] = memory.rows.y[before[seen]]
         y_changed = differs(y_before, merged.y[place])
+        y_changed[seen] |= memory.rows.margin[before[seen]] != merged.margin[place[seen]]
         changed = inputs_changed | y_changed
 
         wanted = _touched_labs(merged, place[inputs_changed], place[y_changed])
@@ -107,7 +116,8 @@ class _Timed(Kind, ABC):
             )
             # Two rows with one time share a history, but each keeps its own readings.
             state[(state == GOOD) & np.isnan(own.x)] = MISSING
-            np.copyto(features[:, : own.x.shape[1]], own.x, where=state == GOOD)
+            if not fitted.model.feature_map.screen.span:
+                np.copyto(features[:, : own.x.shape[1]], own.x, where=state == GOOD)
             ends = np.searchsorted(stored, pair(own.batch, np.inf))
             past = (np.searchsorted(stored, own.keys) < ends) | memory.too_old(own)
             elapsed = own.time - merged.time[np.searchsorted(merged.batch, own.batch)]
@@ -169,7 +179,7 @@ def arrange(
     shared = layout.batch is None or layout.origin or (len(spans) > 1 and in_sequence(spans))
     clock = (SharedClock if shared else SeparateClocks)(delay, 1.0, np.zeros(0)).fitted_on(rows)
     admission.check_no_stray_times(layout, clock, rows)
-    screened = BatchTrainer.plain_features(layout.is_measured, rows, clock).screen.apply(rows)
+    screened = fit_screen(rows, clock.step, layout.is_probe).apply(rows)
     notes += _screening_notes(layout, screened.state)
     empty = rows.sampled & layout.without_readings(silent(screened.state, screened.unknown))
     if empty.any():
@@ -186,7 +196,7 @@ def _screening_notes(layout: Layout, state: States) -> Iterator[str]:
         IMPLAUSIBLE: "{} is far outside its range in {:,} row(s), where it counts as missing.",
     }
     for fault, sentence in sentences.items():
-        counts = zip(layout.inputs, (state == fault).sum(axis=0), strict=True)
+        counts = layout.by_input((state == fault).sum(axis=0)).items()
         yield from (sentence.format(name, number) for name, number in counts if number)
 
 
@@ -218,5 +228,5 @@ def _touched_labs(rows: Readings, new_inputs: Integers, new_values: Integers) ->
 def _examples(fitted: Fitted, rows: Readings, wanted: Integers) -> tuple[Examples, Booleans]:
     """The wanted rows, and which of them have any reading."""
     found, labs = fitted.model.feature_map.describe(rows, wanted), rows.take(wanted)
-    examples = Examples(*labs.identity, found.features, labs.y, found.doubt @ fitted.fill_weights)
+    examples = labs.examples(found.features, found.doubt @ fitted.fill_weights)
     return examples, ~fitted.layout.without_readings(silent(found.state, found.unknown))

@@ -72,7 +72,7 @@ class Unordered(Kind):
             np.isnan(fresh.x) @ fitted.fill_weights,
         )
         memory = replace(memory, digests=np.vstack([memory.digests, _digests(fresh)]))
-        return memory, Examples(fresh.batch, time, fresh.arrival, features, fresh.y, added), update
+        return memory, replace(fresh, time=time).examples(features, added), update
 
     def withdraw(self, fitted: Fitted, memory: Memory, rows: Readings) -> tuple[Memory, Booleans]:
         """A row with a lab value withdraws that one; a row without, all that have its inputs."""
@@ -118,7 +118,7 @@ def arrange(layout: Layout, rows: Readings, notes: list[str]) -> tuple[Booleans,
     if empty.any():
         notes.append(f"{count(empty):,} lab value(s) have no readings and were left out.")
     rows = rows.take(usable := rows.sampled & ~empty)
-    for name, missing in zip(layout.inputs, np.isnan(rows.x).sum(axis=0), strict=True):
+    for name, missing in layout.by_input(np.isnan(rows.x).sum(axis=0)).items():
         if missing:
             notes.append(f"{name} is missing in {missing:,} row(s), where its median stands in.")
     until = np.full(rows.batch.max(initial=0) + 1, len(rows) - 1.0)

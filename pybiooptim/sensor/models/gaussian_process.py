@@ -16,6 +16,7 @@ from pybiooptim.regressors.covariance import Covariance
 from pybiooptim.sensor.data.records import Examples
 from pybiooptim.sensor.features.scaling import InputScale, TargetScale
 from pybiooptim.sensor.models.ensemble import Run
+from pybiooptim.sensor.models.whitening import range_variance, whiten
 
 # The factor grows in whole blocks, so its bits depend on the lab values and not on how they came.
 _BLOCK = 64
@@ -95,7 +96,9 @@ class GaussianProcess:
     def solve(self, labs: Examples) -> Factored:
         # A lab value whose readings were guessed says less about the inputs' effects.
         noise = self.noise + labs.fill_variance / self.target.slope(labs.y) ** 2
-        points, y = np.column_stack([self.design.apply(labs), noise]), self.target.apply(labs.y)
+        low, high = self.target.apply(labs.y - labs.margin), self.target.apply(labs.y + labs.margin)
+        y, margin = (low + high) / 2, (high - low) / 2
+        points = np.column_stack([self.design.apply(labs), noise + range_variance(margin)])
         last = _LAST_SOLVED.get(self)
         alike = 0 if last is None else _leading_alike(last.points, points)
         if last is not None and alike == len(points) == len(last.points):
@@ -108,7 +111,7 @@ class GaussianProcess:
             if last is not None:
                 factor[:kept, :kept] = last.factor[:kept, :kept]
             self._extend(factor, points, kept)
-        whitened = _robustly_whitened(factor, y, self.outlier_limit)
+        whitened = whiten(factor, y, margin, self.outlier_limit)
         solved = _LAST_SOLVED[self] = Factored(points, y, factor, whitened)
         return solved
 
@@ -149,33 +152,3 @@ def _forward(factor: Floats, sides: Floats) -> Floats:
 def _leading_alike(first: Floats, second: Floats) -> int:
     common = min(len(first), len(second))
     return int(np.append((first[:common] != second[:common]).any(axis=1), True).argmax())
-
-
-def _robustly_whitened(factor: Floats, y: Floats, limit: float) -> Floats:
-    """L⁻¹y, whose entries are each value's surprise in standard deviations, with outliers cut.
-
-    The further a value is from what was expected, the less it counts. A second surprise in the
-    same direction confirms the first, so a real step is followed one lab value late.
-    """
-    whitened, last = np.zeros(len(y)), (-2, 0.0)
-    rest = y.copy()
-    for start in range(0, len(y), 2 * _BLOCK):
-        block = slice(start, start + 2 * _BLOCK)
-        corner = np.asfortranarray(factor[block, block])
-        checked = 0
-        while True:
-            surprise = linalg.blas.dtrsv(corner, rest[block], lower=True)
-            doubted = np.flatnonzero(np.abs(surprise[checked:]) > limit)
-            if not len(doubted):
-                break
-            place = checked + doubted[0]
-            value = surprise[place]
-            confirmed = last[0] == start + place - 1 and last[1] * value > 0
-            allowed = max(limit**2 / abs(value), abs(last[1]) if confirmed else 0.0)
-            rest[start + place] -= (value - np.clip(value, -allowed, allowed)) * corner[
-                place, place
-            ]
-            checked, last = place + 1, (start + place, value)
-        whitened[block] = surprise
-        rest[block.stop :] -= factor[block.stop :, block] @ surprise
-    return whitened

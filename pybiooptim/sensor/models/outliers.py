@@ -1,5 +1,6 @@
-"""Outliers among the fitted lab values: a slipped decimal point must not set a scale."""
+"""Fitted lab values that the others must speak for: outliers, and results below a limit."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,10 +10,12 @@ from pybiooptim.regressors.system import solve
 from pybiooptim.sensor.data.records import Examples
 from pybiooptim.sensor.features.scaling import fences
 from pybiooptim.sensor.models.tuning import Recipe, tune_process
+from pybiooptim.sensor.models.whitening import expected_between
 
 _ROWS_AT_ONCE = 1000
 _TUNED = 250
 _FEWEST = 12
+_ROUNDS, _SWEEPS = 2, 30
 
 
 def is_outlier(errors: Floats, y: Floats) -> Booleans:
@@ -25,24 +28,55 @@ def replace_outliers(labs: Examples, columns: Integers, step: float, timed: bool
     """The lab values, each outlier replaced by what the others say of its row."""
     if len(labs) < _FEWEST:
         return labs.y
-    recipe = Recipe("pilot", bend="tails", drifts=(10,) if timed else (), trials=12)
     fenced = replace(labs, y=np.clip(labs.y, *fences(labs.y, 0.25)))
-    every = np.arange(len(labs))
-    sample = every[-_TUNED:] if timed else every[:: -(-len(labs) // _TUNED)]
-    pilot, _ = tune_process(recipe, fenced, columns, step, sample)
     y = labs.y.copy()
-    for part in np.array_split(every, -(-len(y) // _ROWS_AT_ONCE)):
-        points, values = pilot.design.apply(labs.take(part)), y[part]
-        noise = np.full(len(part), pilot.noise)
-        solution = solve(pilot.covariance, points, values[:, None], noise, invert=True)
-        ones = solution.ones
-        inverse = solution.inverse - np.outer(ones, ones) / ones.sum()
-        outliers = _find_outliers(inverse, solution.coefficients[:, 0], values)
+    for part, inverse, _ in _precisions(fenced, columns, step, timed):
+        coefficients = inverse @ y[part]
+        outliers = _find_outliers(inverse, coefficients, y[part])
         # Leaving all the outliers out at once, so that none vouches for another.
         y[part[outliers]] -= np.linalg.solve(
-            inverse[np.ix_(outliers, outliers)], solution.coefficients[outliers, 0]
+            inverse[np.ix_(outliers, outliers)], coefficients[outliers]
         )
     return np.clip(y, labs.y.min(), labs.y.max())
+
+
+def fill_censored(labs: Examples, columns: Integers, step: float, timed: bool) -> Floats:
+    """The lab values, each result below a limit replaced by what is expected of it there.
+
+    This is expectation-maximisation. It starts from the limits, where the values have no step.
+    """
+    if len(labs) < _FEWEST or not labs.censored.any():
+        return labs.y
+    low, high = labs.y - labs.margin, labs.y + labs.margin
+    y = np.clip(high, *fences(high, 1.0))
+    for _ in range(_ROUNDS):
+        for part, inverse, scale in _precisions(replace(labs, y=y.copy()), columns, step, timed):
+            own = np.flatnonzero(labs.censored[part])
+            rows, pulls, precision = part[own], inverse[own], inverse.diagonal()[own]
+            deviation = scale / np.sqrt(precision)
+            # The start is what the measured values alone say, so that the limits anchor nothing.
+            alone = np.linalg.lstsq(pulls[:, own], pulls @ y[part])[0]
+            y[rows] = np.clip(y[rows] - alone, low[rows], high[rows])
+            for _ in range(_SWEEPS):
+                mean = y[rows] - pulls @ y[part] / precision
+                inside = expected_between(*((end[rows] - mean) / deviation for end in (low, high)))
+                y[rows] += (mean + deviation * inside - y[rows]) / 2  # damped, as all move at once
+    return np.where(labs.censored, y, labs.y)
+
+
+def _precisions(
+    labs: Examples, columns: Integers, step: float, timed: bool
+) -> Iterator[tuple[Integers, Floats, float]]:
+    """Some rows, the inverse of their covariance under a quick model, and the unit of that."""
+    recipe = Recipe("pilot", bend="tails", drifts=(10,) if timed else (), trials=12)
+    every = np.arange(len(labs))
+    sample = every[-_TUNED:] if timed else every[:: -(-len(labs) // _TUNED)]
+    pilot, _ = tune_process(recipe, labs, columns, step, sample)
+    for part in np.array_split(every, -(-len(labs) // _ROWS_AT_ONCE)):
+        points, noise = pilot.design.apply(labs.take(part)), np.full(len(part), pilot.noise)
+        solution = solve(pilot.covariance, points, labs.y[part, None], noise, invert=True)
+        ones = solution.ones
+        yield part, solution.inverse - np.outer(ones, ones) / ones.sum(), pilot.target.scale
 
 
 def _find_outliers(inverse: Floats, coefficients: Floats, y: Floats) -> list[int]:

@@ -16,6 +16,7 @@ from pybiooptim.regressors.covariance import Covariance
 from pybiooptim.regressors.system import solve, solve_on_landmarks
 from pybiooptim.sensor.data.clock import Clock, SeparateClocks
 from pybiooptim.sensor.data.records import Examples, Readings
+from pybiooptim.sensor.data.sampler import Sampler
 from pybiooptim.sensor.data.screening import fit_screen, open_screen
 from pybiooptim.sensor.features.feature_map import FeatureMap, Lag, plain_feature_map
 from pybiooptim.sensor.features.scaling import input_scale, target_scale
@@ -24,7 +25,7 @@ from pybiooptim.sensor.models.forest import grow_forest
 from pybiooptim.sensor.models.gaussian_process import GaussianProcess
 from pybiooptim.sensor.models.lags import choose_lags
 from pybiooptim.sensor.models.model import Model
-from pybiooptim.sensor.models.outliers import replace_outliers
+from pybiooptim.sensor.models.outliers import fill_censored, replace_outliers
 from pybiooptim.sensor.models.tuning import Recipe, drift_terms, tune_process
 
 SPARSE = Recipe("LS-SVM on chosen history", drifts=(10,))
@@ -42,10 +43,11 @@ class Specification:
     """What to build. `estimator` is None for the automatic choice."""
 
     names: list[str]
-    measured: Booleans  # the inputs that an instrument supplies
+    measured: Booleans  # the columns that a probe supplies
     adapt: bool
     estimator: Any
     seed: int
+    sampler: Sampler | None = None
     grouped: bool = False  # the lab values come from several batches
 
 
@@ -66,10 +68,15 @@ class Trainer:
         self.curves: dict[str, Floats] = {}
         self.inputs = self.chosen = np.arange(len(specification.names))
         self.places = self._places()
-        self.feature_map = self.plain_features(specification.measured, rows, clock)
+        plain = self.plain_features(specification.measured, rows, clock)
+        self.feature_map = replace(
+            plain, screen=replace(plain.screen, sampler=specification.sampler)
+        )
         self.labs = self._examples()
         self._add_history()
         self.columns = np.union1d(self.inputs, self.chosen)
+        filled = fill_censored(self.labs, self.columns, clock.step, self.drifts)
+        self.labs = replace(self.labs, y=filled, margin=np.zeros(len(filled)))
         cleaned = replace_outliers(self.labs, self.columns, clock.step, self.drifts)
         self.outliers = int(np.count_nonzero(cleaned != self.labs.y))
         self.floor = 0.0 if self.labs.y[cleaned == self.labs.y].min() >= 0 else -np.inf
@@ -90,11 +97,8 @@ class Trainer:
         return np.flatnonzero(self.rows.sampled & ~self.clock.pending(self.rows, self.rows))
 
     def _examples(self) -> Examples:
-        labs, features = (
-            self.rows.take(self.places),
-            self.feature_map.features(self.rows, self.places),
-        )
-        return Examples(*labs.identity, features, labs.y, np.zeros(len(labs)))
+        features = self.feature_map.features(self.rows, self.places)
+        return self.rows.take(self.places).examples(features)
 
     def _add_history(self) -> None:
         """Rows without time have none."""

@@ -11,6 +11,7 @@ from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.layout import Layout
 from pybiooptim.sensor.data.records import Examples, Labs
 from pybiooptim.sensor.data.screening import HELD, IMPLAUSIBLE, MISSING, STUCK, States, silent
+from pybiooptim.sensor.evaluation.exceedance import chance_above
 from pybiooptim.sensor.online.state import Fitted, Memory
 
 # In order of precedence: a row gets the first that applies. Only `recommend` says "unreachable".
@@ -51,6 +52,7 @@ class Answer:
     upper: Floats
     lab_age: Floats
     findings: list[Finding]
+    p_above: Floats | None = None
 
     def has(self, *statuses: str) -> Booleans:
         marks = [finding.rows for finding in self.findings if finding.status in statuses]
@@ -72,6 +74,7 @@ class _Estimates(NamedTuple):
     spread: Floats
     quantile: Floats
     floor: Floats
+    chance: Floats
     missing: Booleans
     lost: Booleans
     too_old: Booleans
@@ -79,38 +82,45 @@ class _Estimates(NamedTuple):
     out_of_range: Booleans  # (rows, inputs)
 
 
-def answer(fitted: Fitted, memory: Memory, query: Query) -> Answer:
-    found = _estimate(fitted, memory, query)
+def answer(fitted: Fitted, memory: Memory, query: Query, limit: float | None = None) -> Answer:
+    found = _estimate(fitted, memory, query, limit)
     width = found.quantile * np.sqrt(found.spread**2 + query.fill_variance)
     # Stuck probes still leave the lab values to go on. A row with no reading at all gets nothing.
     empty = fitted.layout.without_readings(silent(query.state, query.unknown))
     value = np.where(empty, np.nan, found.value)
     age = np.where(found.too_old, np.nan, fitted.lab_age(memory.labs, query))
     findings = [each for each in _findings(fitted, query, found, age) if each.rows.any()]
-    return Answer(value, np.maximum(value - width, found.floor), value + width, age, findings)
+    lower, chance = (
+        np.maximum(value - width, found.floor),
+        None if limit is None else found.chance + 0 * value,
+    )
+    return Answer(value, lower, value + width, age, findings, chance)
 
 
 def tabulate(
-    layout: Layout, size: int, answers: Iterable[tuple[Integers, Answer]]
+    layout: Layout, size: int, answers: Iterable[tuple[Integers, Answer]], limited: bool = False
 ) -> dict[str, Any]:
     """The columns of a table of `size` rows, from the answers for some of its places."""
+    size += 1  # a spare row takes the place -1
     numbers = {name: np.full(size, np.nan) for name in ("prediction", "lower", "upper", "lab_age")}
+    chances = {"p_above": np.full(size, np.nan)} if limited else {}
     status = np.full(size, "missing_input", dtype=object)
     reason = np.full(size, "the row has no time or no batch", dtype=object)
     for places, said in answers:
         status[places], reason[places] = said.words()
-        for name, values in numbers.items():
+        for name, values in (numbers | chances).items():
             values[places] = getattr(said, name)
-    return numbers | {
+    columns = numbers | {
         "lab_age": layout.spans(numbers["lab_age"]),
         "status": status,
         "reason": reason,
     }
+    return {name: values[:-1] for name, values in (columns | chances).items()}
 
 
-def _estimate(fitted: Fitted, memory: Memory, query: Query) -> _Estimates:
+def _estimate(fitted: Fitted, memory: Memory, query: Query, limit: float | None) -> _Estimates:
     in_fit, monitor, size = fitted.clock.fitted(query), fitted.monitor, len(query)
-    numbers, marks = np.full((4, size), np.nan), np.zeros((4, size), dtype=bool)
+    numbers, marks = np.full((5, size), np.nan), np.zeros((4, size), dtype=bool)
     found = _Estimates._make([*numbers, *marks, np.zeros_like(query.unknown)])
     for index, labs, known in fitted.knowledge(memory, query, in_fit):
         old = found.too_old[index] = _before_memory(fitted, memory, query, index, labs, known)
@@ -126,12 +136,34 @@ def _estimate(fitted: Fitted, memory: Memory, query: Query) -> _Estimates:
         found.quantile[index] = np.where(live, quantile, monitor.quantile)
         if fitted.cycle is not None:
             found.quantile[index] *= fitted.cycle.widening(labs, rows, known)
+        if limit is not None:
+            found.chance[index] = _chance(fitted, found, index, rows, labs, known, limit)
         _compare(fitted, memory, found, index[live], query, labs, known[live])
     # A fitted row is compared with all the fitted lab rows, since the fit saw them together.
     if len(index := np.flatnonzero(in_fit & ~found.too_old)):
         labs = memory.labs.take(fitted.clock.fitted(memory.labs))
         _compare(fitted, memory, found, index, query, labs, np.full(len(index), len(labs)))
     return found
+
+
+def _chance(
+    fitted: Fitted,
+    found: _Estimates,
+    index: Integers,
+    rows: Query,
+    labs: Labs,
+    known: Integers,
+    limit: float,
+) -> Floats:
+    """Whatever has widened a row's interval beyond the usual quantile widens its errors alike."""
+    monitor, usual = fitted.monitor, fitted.quantiles(labs, known)
+    widening = np.divide(
+        found.quantile[index], usual, out=np.ones(len(rows)), where=(usual > 0) & (usual < np.inf)
+    )
+    scale = np.sqrt(found.spread[index] ** 2 + rows.fill_variance) * np.maximum(widening, 1)
+    headroom = (limit - found.value[index]) / scale
+    chance = chance_above(headroom, labs.error, known, monitor.memory, monitor.coverage)
+    return np.where(limit < found.floor[index], 1.0, chance)
 
 
 def _before_memory(
@@ -169,9 +201,12 @@ def _compare(
 
 def _findings(fitted: Fitted, query: Query, found: _Estimates, age: Floats) -> Iterator[Finding]:
     def by_input(status: str, marks: Booleans, reason: str) -> Iterator[Finding]:
+        found: dict[Any, Booleans] = {}
         for source in np.flatnonzero(marks.any(axis=0)):
-            yield Finding(status, marks[:, source], reason.format(fitted.layout.inputs[source]))
+            found[signals[source]] = found.get(signals[source], False) | marks[:, source]
+        return (Finding(status, rows, reason.format(name)) for name, rows in found.items())
 
+    signals, new_labels = fitted.layout.signals, _new_labels(fitted.layout, query)
     yield from by_input("missing_input", query.state == MISSING, "no reading of {}")
     yield from by_input("stuck_input", query.state == STUCK, "the reading of {} is stuck")
     yield Finding("degraded", found.missing, MISSES)
@@ -183,23 +218,31 @@ def _findings(fitted: Fitted, query: Query, found: _Estimates, age: Floats) -> I
     new = fitted.kind.timed | ~query.in_sample
     outside = (found.out_of_range & new[:, None]) | (query.state == IMPLAUSIBLE)
     yield from by_input("unfamiliar", outside, "the reading of {} is outside the known range")
-    is_hole = found.far & new & ~outside.any(axis=1) & ~query.unknown.any(axis=1)
+    yield from by_input("unfamiliar", new_labels, "the label of {} is new")
+    is_hole = found.far & new & ~(outside | new_labels | query.unknown).any(axis=1)
     yield Finding("unfamiliar", is_hole, "no lab value had readings like these")
     yield Finding("in_sample", query.in_sample, "the sensor was fitted on this row")
     overdue = np.where(np.isnan(age), query.elapsed, age) > fitted.stale_after
     yield Finding("stale_lab", overdue & ~found.too_old, "a lab value is overdue")
 
 
+def _new_labels(layout: Layout, query: Query) -> Booleans:
+    """(rows, signals): the columns of a text input of which none is 1."""
+    marks = np.zeros_like(query.unknown)
+    for columns in map(layout.columns_of, layout.labels):
+        is_new = query.features[:, columns].sum(axis=1) < 1 - 1e-6
+        marks[:, columns] = is_new[:, None] & ~query.unknown[:, columns]
+    return marks
+
+
 def _lacks_history(fitted: Fitted, query: Query, spread: Floats) -> Booleans:
-    """(rows, inputs): the input whose guessed lags matter most, where such lags matter."""
-    inputs = query.state.shape[1]
-    marks, sources = np.zeros_like(query.unknown), fitted.model.feature_map.sources[inputs:]
+    """(rows, signals): the one whose guessed history matters most, where any does."""
+    feature_map = fitted.model.feature_map
+    past = slice(0 if feature_map.screen.span else query.state.shape[1], None)
+    marks, sources = np.zeros_like(query.unknown), feature_map.sources[past]
     # An input that is missing or stuck now is reported as that.
-    added = (
-        query.doubt[:, inputs:] * fitted.fill_weights[inputs:] * (query.state <= HELD)[:, sources]
-    )
-    if len(
-        rows := np.flatnonzero(fitted.is_material(added.sum(axis=1), spread) & ~query.in_sample)
-    ):
+    added = query.doubt[:, past] * fitted.fill_weights[past] * (query.state <= HELD)[:, sources]
+    rows = np.flatnonzero(fitted.is_material(added.sum(axis=1), spread) & ~query.in_sample)
+    if len(rows):
         marks[rows, sources[added[rows].argmax(axis=1)]] = True
     return marks

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from pybiooptim.measures import rmse
 from pybiooptim.sensor.data.records import Labs
-from pybiooptim.sensor.evaluation.scores import compare_errors, share_covered
+from pybiooptim.sensor.evaluation.scores import share_covered
 from pybiooptim.sensor.evaluation.summary import LABELS
 from pybiooptim.sensor.online.answers import LOST, MISSES, answer
 from pybiooptim.sensor.online.state import Fitted, Memory
@@ -73,10 +74,12 @@ def assess(fitted: Fitted, memory: Memory, scores: dict[str, Any]) -> Health:
     as_of, of_readings = _newest_rows(fitted, memory)
     places = np.flatnonzero(labs.monitored & ~fitted.clock.fitted(labs))[-_RECENT_LABS:]
     recent, errors, bias = labs.take(places), {}, None
+    said = recent.judged(recent.prediction)
     if len(recent):
-        errors = compare_errors(recent.y, _sides(fitted, labs, places))["rmse"]
-        bias = float(np.mean(recent.prediction - recent.y))
-    coverage = share_covered(recent.y, recent.prediction, recent.width)
+        sides = _sides(fitted, labs, places)
+        errors = {name: rmse(recent.y, recent.judged(values)) for name, values in sides.items()}
+        bias = float(np.mean(said - recent.y))
+    coverage = share_covered(recent.y, said, recent.width)
     fit = {
         "rmse": scores["rmse"],
         "coverage": scores["held_out_coverage"],

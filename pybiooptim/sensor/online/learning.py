@@ -68,7 +68,8 @@ def store(fitted: Fitted, memory: Memory, fresh: Examples) -> tuple[Memory, int]
     order = np.argsort(fresh.keys)
     twin = locate(fresh.keys[order], labs.keys)
     # A held-out error cannot be had again, so it stays for as long as its value does.
-    stays = (twin >= 0) & (labs.y == fresh.y[order][twin])
+    twins = fresh.take(order[twin])
+    stays = (twin >= 0) & (labs.y == twins.y) & (labs.margin == twins.margin)
     added.error[order[twin[stays]]] = labs.error[stays]
     labs = labs.take(twin < 0).join(added)
     order = np.argsort(labs.batch, kind="stable")
@@ -99,21 +100,23 @@ def score(fitted: Fitted, memory: Memory, first: int) -> Memory:
             memory, open_labs, rows.take(index), known, live[index]
         )
     # The width of a row with guessed readings is itself a guess, which must not set the others'.
+    # Nor may a result below a limit, whose error is not known.
     guessed, spread = (
         fitted.is_material(rows.fill_variance, spread),
         np.sqrt(spread**2 + rows.fill_variance),
     )
-    scaled = np.where(guessed, np.nan, np.abs(rows.y - prediction[places]) / spread)
+    scaled = np.where(guessed | rows.censored, np.nan, (rows.y - prediction[places]) / spread)
     error[places] = np.where(in_fit[places], error[places], scaled)
     for index, open_labs, known in fitted.knowledge(memory, rows, live):
         width[places[index]] = fitted.quantiles(open_labs, known) * spread[index]
     return memory
 
 
-def withdraw(fitted: Fitted, memory: Memory, rows: Readings) -> Memory:
+def withdraw(fitted: Fitted, memory: Memory, rows: Readings) -> Memory | None:
+    """The memory without the lab values at those rows, or None if it has none there."""
     memory, chosen = fitted.kind.withdraw(fitted, memory, rows)
     if not chosen.any():
-        raise ValueError("The sensor's memory has no lab value at any of these rows.")
+        return None
     return score(fitted, replace(memory, labs=memory.labs.take(~chosen)), int(chosen.argmax()))
 
 

@@ -81,6 +81,16 @@ class Fitted:
             spread = np.where(aided, spread, self.spread.without_labs(spread))
         return predicted.value, spread
 
+    def values(self, memory: Memory, rows: Examples, asked: Keyed) -> Floats:
+        """The predictions alone, each from the lab values that were due when it was `asked` for."""
+        values, in_fit = np.empty(len(rows)), self.clock.fitted(rows)
+        for index, labs, known in self.knowledge(memory, asked, in_fit):
+            own = rows.take(index)
+            values[index] = self.model.predict(
+                labs, memory.dropped, own, known, in_fit[index]
+            ).value
+        return values
+
     def is_material(self, fill_variance: Floats, spread: Floats) -> Booleans:
         """Whether filled readings make a row less certain than those that were validated."""
         return fill_variance > np.maximum(self.model.usual_fill, self.material_fill * spread**2)
@@ -90,7 +100,7 @@ class Fitted:
         return rows.time - np.append(labs.time, np.nan)[self.clock.last_due(labs, rows)]
 
     def quantiles(self, labs: Labs, known: Integers) -> Floats:
-        return self.monitor.quantiles(labs.error, labs.monitored, known)
+        return self.monitor.quantiles(np.abs(labs.error), labs.monitored, known)
 
     def promised_quantiles(self, labs: Labs, known: Integers) -> Floats:
         """For answers. Misses are counted against `quantiles`, or caution would hide them."""

@@ -4,15 +4,16 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pybiooptim.storage.schema import Record, build
-from pybiooptim.storage.upgrades import from_1
+from pybiooptim.storage.upgrades import from_1, from_2
 
 
 class Upgrade(NamedTuple):
     convert: Callable[[Record], Record]  # one record to the next format, after those inside it
-    complete: Callable[[Any], None]  # works out, on the model, what the older file did not hold
+    # Works out, on the model, what the older file did not hold.
+    complete: Callable[[Any], None] = lambda model: None
 
 
-_UPGRADES = {1: Upgrade(from_1.convert, from_1.complete)}
+_UPGRADES = {1: Upgrade(from_1.convert, from_1.complete), 2: Upgrade(from_2.convert)}
 
 
 def open_model(content: Any, version: int) -> Any:
