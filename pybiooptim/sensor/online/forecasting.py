@@ -19,12 +19,12 @@ from pybiooptim.sensor.features.scaling import fences
 from pybiooptim.sensor.online.answers import Answer, Finding, Query, answer
 from pybiooptim.sensor.online.state import Fitted, Memory
 
-CASES, ERRORS = 400, 200
-HALF_LIVES = (3, 12, 48)  # of the lab values' averages, in lab values
-PRIOR_CASES = 10.0
+_CASES, _ERRORS = 400, 200
+_HALF_LIVES = (3, 12, 48)  # of the lab values' averages, in lab values
+_PRIOR_CASES = 20  # the ridge: the model alone is trusted as if it had been right this often
 _EXACT_STEPS, _GROWTH = 8, 1.4
+_WARM_UP = 20  # the oldest lab values, before which the model knew too little
 _DAY = 86400.0
-_TRAINING = 20
 
 
 @dataclass(frozen=True)
@@ -46,16 +46,17 @@ def forecast(
     outlook = _Outlook(fitted, memory)
     base, hints = outlook.guesses(_Cases(future, asked))
     value, width, chance = np.full((3, len(ahead)), np.nan)
-    late = _overdue(fitted, memory, now)
+    late, widening = _overdue(fitted, memory, now), _cycle_widening(fitted, memory)
     for rows in _alike(steps, planned):
         cases = _back_test(fitted, memory, steps[rows[-1]], planned[rows[-1]], late)
         weights, errors = _learn(fitted, cases, *outlook.guesses(cases))
+        errors = widening * errors
         value[rows] = base[rows] + hints[rows] @ weights
         width[rows] = conformal_quantile(np.abs(errors), fitted.monitor.coverage)
         if limit is not None:
             every = np.full(len(rows), len(errors))
             chance[rows] = chance_above(
-                limit - value[rows], errors, every, ERRORS, fitted.monitor.coverage
+                limit - value[rows], errors, every, _ERRORS, fitted.monitor.coverage
             )
     floor = fitted.model.floors(memory.labs, np.array([len(memory.labs)]))
     value = np.maximum(value, floor)
@@ -111,6 +112,15 @@ def _overdue(fitted: Fitted, memory: Memory, now: Query) -> float:
     return float(np.fmax(age - fitted.clock.delay - typical_gap(labs), 0.0))
 
 
+def _cycle_widening(fitted: Fitted, memory: Memory) -> float:
+    """The back-test sees only the point of the plant's cycle at which the lab samples."""
+    if fitted.cycle is None:
+        return 1.0
+    (recent,) = fitted.kind.queries(fitted, memory, memory.rows.take(slice(-_CASES, None)))
+    known = np.full(len(recent), len(memory.labs))
+    return float(np.quantile(fitted.cycle.widening(memory.labs, recent, known), 0.7))
+
+
 def _back_test(
     fitted: Fitted, memory: Memory, steps: int, planned: Booleans, late: float
 ) -> _Cases:
@@ -120,7 +130,7 @@ def _back_test(
     usable = (
         (origins >= 0) & (stored.batch[origins] == labs.batch) & (apart <= 2 * (steps + 1) * step)
     )
-    chosen = np.flatnonzero(usable)[_TRAINING * (len(labs) > 3 * _TRAINING) :][-CASES:]
+    chosen = np.flatnonzero(usable)[_WARM_UP * (len(labs) > 3 * _WARM_UP) :][-_CASES:]
     labs, (places, back) = labs.take(chosen), np.unique(origins[chosen], return_inverse=True)
     held = fitted.model.feature_map.features(stored, places)[back] if len(labs) else labs.features
     known = _known_ahead(fitted, np.array([steps]), planned[None])
@@ -136,7 +146,7 @@ class _Outlook:
         self.labs = labs = memory.labs.take(np.argsort(memory.labs.keys))
         # A slipped decimal point must not linger in the averages.
         y = pd.Series(np.clip(labs.y, *fences(labs.y, 1.0)))
-        means = [y.groupby(labs.batch).ewm(halflife=life).mean() for life in HALF_LIVES]
+        means = [y.groupby(labs.batch).ewm(halflife=life).mean() for life in _HALF_LIVES]
         self.levels = np.column_stack([y, *means])
         self.swings = y.to_numpy() - self.levels[:, 2]
         self.periods = _periods(fitted, labs, self.swings)
@@ -171,7 +181,8 @@ def _periods(fitted: Fitted, labs: Examples, swings: Floats) -> list[float]:
         return [period for period in (_DAY, 7 * _DAY) if period > 1.5 * step]
     periods = np.arange(2, 170) * step
     waves = np.exp(2j * np.pi * labs.time / periods[:, None])
-    power = np.abs((waves - waves.mean(axis=1, keepdims=True)) @ swings)
+    # Changes, since slow drift would otherwise pass for a long period.
+    power = np.abs((waves - waves.mean(axis=1, keepdims=True)) @ np.diff(swings, prepend=0))
     return [float(periods[power.argmax()])]
 
 
@@ -184,11 +195,11 @@ def _learn(fitted: Fitted, cases: _Cases, base: Floats, hints: Floats) -> tuple[
     missed = np.clip(missed, *fences(missed, 1.0))
     products = np.c_[hints, missed][:, None, :] * hints[:, :, None]
     sums = np.cumsum(np.pad(products, ((1, 0), (0, 0), (0, 0))), axis=0)
-    ridge = np.diag(PRIOR_CASES * 0.1 * (hints**2).mean(axis=0) + 1e-300)
+    ridge = np.diag(_PRIOR_CASES * (hints**2).mean(axis=0) + 1e-300)
     weights = np.linalg.solve(sums[:, :, :-1] + ridge, sums[:, :, -1:])[:, :, 0]
     known = np.minimum(fitted.clock.last_due(rows, cases.asked) + 1, np.arange(len(rows)))
     errors = rows.y - base - (hints * weights[known]).sum(axis=1)
-    return weights[-1], errors[~rows.censored][-ERRORS:]
+    return weights[-1], errors[~rows.censored][-_ERRORS:]
 
 
 def _findings(
