@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pybiooptim._types import Booleans, Floats, Integers
@@ -119,6 +120,14 @@ class Labs(Examples):
         return Examples(
             *self.identity, self.features, missed, self.fill_variance, margin=self.margin
         )
+
+    def detection_limits(self, known: Integers) -> Floats:
+        """The newest limit among the first `known`, or any lower value measured since; else 0."""
+        if not self.censored.any():
+            return np.zeros(len(known))
+        limits_seen = np.cumsum(self.censored)
+        least = pd.Series(self.y + self.margin).groupby(limits_seen).cummin().to_numpy()
+        return np.r_[0.0, np.where(limits_seen > 0, least, 0.0)][known]
 
     @property
     def distance(self) -> Floats:

@@ -74,6 +74,7 @@ class _Estimates(NamedTuple):
     spread: Floats
     quantile: Floats
     floor: Floats
+    detection_limit: Floats
     chance: Floats
     missing: Booleans
     lost: Booleans
@@ -90,11 +91,19 @@ def answer(fitted: Fitted, memory: Memory, query: Query, limit: float | None = N
     value = np.where(empty, np.nan, found.value)
     age = np.where(found.too_old, np.nan, fitted.lab_age(memory.labs, query))
     findings = [each for each in _findings(fitted, query, found, age) if each.rows.any()]
-    lower, chance = (
-        np.maximum(value - width, found.floor),
-        None if limit is None else found.chance + 0 * value,
-    )
-    return Answer(value, lower, value + width, age, findings, chance)
+    lower, upper = bounds(value, width, found.floor, found.detection_limit)
+    chance = None if limit is None else found.chance + 0 * value
+    return Answer(value, lower, upper, age, findings, chance)
+
+
+def bounds(value: Floats, width: Any, floor: Any, detection_limit: Any) -> tuple[Floats, Floats]:
+    """No lab value can check a prediction below the detection limit, so it spans all of that."""
+    lower, upper = np.maximum(value - width, floor), value + width
+    if not np.any(detection_limit > 0):
+        return lower, upper
+    unseen = value < np.where(detection_limit > 0, detection_limit, -np.inf)
+    lower = np.where(unseen, np.minimum(lower, 0.0), lower)
+    return lower, np.where(unseen, np.maximum(upper, detection_limit), upper)
 
 
 def tabulate(
@@ -120,7 +129,7 @@ def tabulate(
 
 def _estimate(fitted: Fitted, memory: Memory, query: Query, limit: float | None) -> _Estimates:
     in_fit, monitor, size = fitted.clock.fitted(query), fitted.monitor, len(query)
-    numbers, marks = np.full((5, size), np.nan), np.zeros((4, size), dtype=bool)
+    numbers, marks = np.full((6, size), np.nan), np.zeros((4, size), dtype=bool)
     found = _Estimates._make([*numbers, *marks, np.zeros_like(query.unknown)])
     for index, labs, known in fitted.knowledge(memory, query, in_fit):
         old = found.too_old[index] = _before_memory(fitted, memory, query, index, labs, known)
@@ -130,6 +139,7 @@ def _estimate(fitted: Fitted, memory: Memory, query: Query, limit: float | None)
         rows, live = query.take(index), ~in_fit[index]
         found.value[index], found.spread[index] = fitted.predict(memory, labs, rows, known, ~live)
         found.floor[index] = fitted.model.floors(labs, known)
+        found.detection_limit[index] = labs.detection_limits(known)
         found.missing[index] = monitor.missing(labs, known) & live
         found.lost[index] = monitor.has_lost_track(labs, known) & live
         quantile = fitted.promised_quantiles(labs, known)

@@ -16,7 +16,7 @@ from pybiooptim.sensor.data.screening import GOOD, open_screen
 from pybiooptim.sensor.evaluation.exceedance import chance_above
 from pybiooptim.sensor.evaluation.intervals import conformal_quantile
 from pybiooptim.sensor.features.scaling import fences
-from pybiooptim.sensor.online.answers import Answer, Finding, Query, answer
+from pybiooptim.sensor.online.answers import Answer, Finding, Query, answer, bounds
 from pybiooptim.sensor.online.state import Fitted, Memory
 
 _CASES, _ERRORS = 400, 200
@@ -43,6 +43,8 @@ def forecast(
     (now,) = fitted.kind.queries(fitted, memory, memory.rows.take([origin]))
     future = _future(fitted, memory, origin, now, ahead)
     asked = Keyed(*ahead.take(np.zeros(len(ahead), dtype=np.int64)).identity)
+    _, labs, due = next(fitted.knowledge(memory, asked.take([0]), np.zeros(1, dtype=bool)))
+    memory = replace(memory, labs=labs.take(slice(due[0])))
     outlook = _Outlook(fitted, memory)
     base, hints = outlook.guesses(_Cases(future, asked))
     value, width, chance = np.full((3, len(ahead)), np.nan)
@@ -58,12 +60,14 @@ def forecast(
             chance[rows] = chance_above(
                 limit - value[rows], errors, every, _ERRORS, fitted.monitor.coverage
             )
-    floor = fitted.model.floors(memory.labs, np.array([len(memory.labs)]))
+    known = np.array([len(memory.labs)])
+    floor = fitted.model.floors(memory.labs, known)
     value = np.maximum(value, floor)
     age = fitted.lab_age(memory.labs, asked) + ahead.time - asked.time
     findings = _findings(fitted, memory, now, future, np.isinf(width))
     chance = None if limit is None else np.where(limit < floor, 1.0, chance)
-    return Answer(value, np.maximum(value - width, floor), value + width, age, findings, chance)
+    lower, upper = bounds(value, width, floor, memory.labs.detection_limits(known))
+    return Answer(value, lower, upper, age, findings, chance)
 
 
 def _alike(steps: Integers, planned: Booleans) -> list[Integers]:

@@ -10,7 +10,7 @@ from pybiooptim.sensor.data.records import Readings
 from pybiooptim.sensor.kinds.unordered import steady_query
 from pybiooptim.sensor.models.ensemble import Run
 from pybiooptim.sensor.models.model import Prediction
-from pybiooptim.sensor.online.answers import ROWS_AT_ONCE, Answer, Finding, Query, answer
+from pybiooptim.sensor.online.answers import ROWS_AT_ONCE, Answer, Finding, Query, answer, bounds
 from pybiooptim.sensor.online.state import Fitted, Memory
 
 
@@ -67,4 +67,4 @@ def formula(fitted: Fitted, memory: Memory, x: Floats, run: Run) -> tuple[Floats
         fitted.spread.apply(predicted) ** 2 + added
     )
     value = np.where(fitted.layout.without_readings(unknown), np.nan, predicted.value)
-    return value, np.maximum(value - width, floor), value + width
+    return value, *bounds(value, width, floor, labs.detection_limits(known)[0])

@@ -1,0 +1,93 @@
+"""Results below a detection limit, on simulated plants whose truth is known."""
+
+from copy import copy
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import pybiooptim as pbo
+from pybiooptim.sensor.models.whitening import expected_between, range_variance, whiten
+from tests.sensor.plants import NUMBERS, assert_same, covered, rmse, sensor, stream, unordered
+
+
+@cache
+def plant(timed):
+    """The lowest third is reported as "<limit". Half the limit is far below the truth there."""
+    table = stream(900, every=2, dead_time=0) if timed else unordered(450)
+    truth = table["truth" if timed else "y"]
+    limit = round(truth.quantile(1 / 3), 1)
+    reported = table["y"].astype(object).mask(table["y"] < limit, f"<{limit}")
+    cut = 2 * len(table) // 3
+    model = sensor(time="t" if timed else None).fit(table.assign(y=reported)[:cut])
+    return model, table.assign(y=reported), truth[cut:], limit, cut
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_they_are_not_learned_as_half_the_limit(timed):
+    model, table, truth, limit, cut = plant(timed)
+    halves = table.assign(y=table["y"].replace(f"<{limit}", limit / 2).astype(float))
+    naive = copy(model).fit(halves[:cut]).replay(halves[cut:])
+    answer, above = model.replay(table[cut:]), truth > limit
+    assert rmse(answer[above], truth[above]) < min(0.25, rmse(naive[above], truth[above]) / 2)
+    assert rmse(answer[~above], truth[~above]) < rmse(naive[~above], truth[~above]) / 3
+    assert covered(answer, truth)[answer["status"] == "ok"].mean() > 0.8
+    low = answer[answer["prediction"] < limit]
+    assert (low["lower"] == 0).all()
+    assert (low["upper"] >= limit).all()
+    assert (answer["status"] == "degraded").mean() < 0.05
+
+
+def test_a_prediction_below_the_limit_is_scored_as_right():
+    model, _, _, limit, _ = plant(True)
+    held, scores = model.held_out_, model.scores_
+    below = held["below_limit"] == limit
+    errors = (held["prediction"] - held["measured"]).mask(
+        below, (held["prediction"] - limit).clip(0)
+    )
+    assert scores["below_limit"] == below.sum() > 10
+    assert scores["rmse"]["sensor"] == pytest.approx(np.sqrt((errors**2).mean()))
+
+
+@pytest.mark.parametrize("rule", ["half", "limit", "zero"])
+def test_a_file_gives_the_same_whatever_number_the_reader_puts(tmp_path, rule):
+    model, table, _, _, cut = plant(True)
+    table[cut:].to_csv(tmp_path / "lab.csv", index=False)
+    read = pbo.read_table(tmp_path / "lab.csv", below_limit=rule).set_axis(table.index[cut:])
+    assert_same(model.replay(read), model.replay(table[cut:]))
+
+
+def test_steps_give_what_a_replay_gives_and_a_measurement_replaces_a_limit():
+    model, table, _, limit, cut = plant(True)
+    later, live = table[cut : cut + 40], copy(model)
+    steps = pd.DataFrame([live.step(row) for row in later.to_dict("records")], later.index)
+    assert_same(steps[NUMBERS], model.replay(later)[NUMBERS])
+    live.update(later.loc[later["y"] == f"<{limit}", ["t"]][:1].assign(y=limit / 2))
+    assert live.last_update_.labs_corrected == 1
+
+
+def test_results_below_the_limit_where_far_more_was_expected_are_misses():
+    model, table, _, _, cut = plant(True)
+    later = table[cut : cut + 30]
+    assert "degraded" in set(
+        model.replay(later.assign(y=later["y"].where(later["y"].isna(), "<5")))["status"]
+    )
+
+
+def test_a_lab_that_never_measures_anything_is_refused():
+    with pytest.raises(ValueError, match="below their detection limit"):
+        sensor().fit(unordered().assign(y="<0.5"))
+
+
+@pytest.mark.parametrize("ends", [(-1, 2), (-60, -40), (30, 31), (-1e3, 0), (0.5, 0.5001)])
+def test_the_expected_value_is_that_of_a_truncated_normal(ends):
+    assert expected_between(*ends) == pytest.approx(stats.truncnorm(*ends).mean(), rel=1e-6)
+
+
+def test_a_censored_value_moves_the_next_prediction_as_bayes_rule_does():
+    covariance, margin = np.array([[1.0, 0.8], [0.8, 1.0]]), np.array([2.0, 0.0])
+    factor = np.linalg.cholesky(covariance + np.diag(range_variance(margin)))
+    surprise = whiten(factor, np.array([-2.5, 0.0]), margin, 3.5)
+    assert factor[1, 0] * surprise[0] == pytest.approx(0.8 * stats.truncnorm(-4.5, -0.5).mean())
