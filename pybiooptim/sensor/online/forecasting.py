@@ -77,11 +77,17 @@ def _alike(steps: Integers, planned: Booleans) -> list[Integers]:
     return np.split(np.arange(len(steps)), np.flatnonzero(changes) + 1)
 
 
-def _known_ahead(fitted: Fitted, steps: Integers, planned: Booleans) -> Booleans:
-    """(rows, features): those of planned inputs, and lags that reach back to the origin."""
+def _foreseen(
+    fitted: Fitted, origin: Floats, actual: Floats, steps: Integers, planned: Booleans
+) -> Floats:
+    """The features of rows `steps` ahead, as they could be known at their `origin`.
+
+    Those of planned inputs are known, and so are lags that reach back to the origin. The others
+    stand still: letting them fall back to their medians, each by itself, forecast worse.
+    """
     feature_map = fitted.model.feature_map
     lags = np.r_[np.zeros(planned.shape[1]), [lag[1] for lag in feature_map.lags]]
-    return planned[:, feature_map.sources] | (lags >= steps[:, None])
+    return np.where(planned[:, feature_map.sources] | (lags >= steps[:, None]), actual, origin)
 
 
 def _future(fitted: Fitted, memory: Memory, origin: int, now: Query, ahead: Readings) -> Query:
@@ -95,12 +101,11 @@ def _future(fitted: Fitted, memory: Memory, origin: int, now: Query, ahead: Read
         open_screen(rows.x), sampler=feature_map.screen.sampler, ages=feature_map.screen.ages[:1]
     )
     features = replace(feature_map, screen=screen).features(rows, np.arange(len(past), len(rows)))
-    known = _known_ahead(fitted, np.arange(1, len(ahead) + 1), planned)
     held = now.take(np.zeros(len(ahead), dtype=np.int64))
     return replace(
         held,
         time=ahead.time,
-        features=np.where(known, features, held.features),
+        features=_foreseen(fitted, held.features, features, np.arange(1, len(ahead) + 1), planned),
         state=np.where(planned, GOOD, held.state).astype(np.int8),
         unknown=held.unknown & ~planned,
         doubt=held.doubt * ~planned[:, feature_map.sources],
@@ -112,7 +117,7 @@ def _future(fitted: Fitted, memory: Memory, origin: int, now: Query, ahead: Read
 def _overdue(fitted: Fitted, memory: Memory, now: Query) -> float:
     """How much older than usual the newest lab value is. The back-test gets the same handicap."""
     labs = memory.labs.take(np.argsort(memory.labs.keys))
-    age = np.nan_to_num(fitted.lab_age(labs, now), nan=now.elapsed[0])[0]
+    age = np.nan_to_num(fitted.lab_age(labs, now), nan=np.inf)[0]
     return float(np.fmax(age - fitted.clock.delay - typical_gap(labs), 0.0))
 
 
@@ -137,9 +142,10 @@ def _back_test(
     chosen = np.flatnonzero(usable)[_WARM_UP * (len(labs) > 3 * _WARM_UP) :][-_CASES:]
     labs, (places, back) = labs.take(chosen), np.unique(origins[chosen], return_inverse=True)
     held = fitted.model.feature_map.features(stored, places)[back] if len(labs) else labs.features
-    known = _known_ahead(fitted, np.array([steps]), planned[None])
-    asked = Keyed(labs.batch, labs.time - (steps - 1) * step - late, labs.arrival)
-    return _Cases(replace(labs, features=np.where(known, labs.features, held)), asked)
+    features = _foreseen(fitted, held, labs.features, np.array([steps]), planned[None])
+    begun = stored.time[np.searchsorted(stored.batch, labs.batch)]
+    asked = np.maximum(labs.time - (steps - 1) * step - late, begun)
+    return _Cases(replace(labs, features=features), Keyed(labs.batch, asked, labs.arrival))
 
 
 class _Outlook:

@@ -41,8 +41,8 @@ def rows_ahead(fitted: Fitted, newest: Readings, horizon: Any, plan: Any) -> Rea
 
 def _count_steps(fitted: Fitted, horizon: Any) -> int:
     steps = horizon
-    if isinstance(horizon, str) and horizon.strip().isdecimal():
-        steps = int(horizon)
+    if str(horizon).strip().removesuffix(".0").isdecimal():
+        steps = int(float(horizon))
     elif not isinstance(horizon, Integral) and fitted.layout.time_kind != "number":
         steps = int(fitted.layout.read_span("horizon", horizon) / fitted.clock.step + 1e-6)
     if (
@@ -74,6 +74,8 @@ def _read_plan(layout: Layout, plan: Any, time: Floats, slack: float) -> Floats:
 
 
 def _as_table(layout: Layout, plan: Any, steps: int) -> pd.DataFrame:
+    if isinstance(plan, pd.Series):
+        plan = plan.to_frame()
     if isinstance(plan, Mapping):
         for name in plan:
             find_column(dict.fromkeys([*layout.inputs, layout.time]), name)
