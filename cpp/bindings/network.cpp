@@ -113,12 +113,13 @@ Output sum_squares(const Integers& layout, const Doubles& centers, const Doubles
   return out;
 }
 
-Output backpropagate(const Integers& layout, const Doubles& centers, const Doubles& weights,
+py::tuple backpropagate(const Integers& layout, const Doubles& centers, const Doubles& weights,
                      const Doubles& x, const Doubles& y, const Doubles& weight) {
   const Problem p(layout, centers, weights, x, y, weight);
-  Output out({p.population.count, p.net.weights});
-  without_gil(PBO_DISPATCH(network::gradients), p.net, p.population, p.data, out.mutable_data());
-  return out;
+  Output errors(p.population.count), out({p.population.count, p.net.weights});
+  without_gil(PBO_DISPATCH(network::gradients), p.net, p.population, p.data, errors.mutable_data(),
+              out.mutable_data());
+  return py::make_tuple(errors, out);
 }
 
 py::tuple run_descent(const Integers& layout, const Doubles& centers, const Doubles& weights,

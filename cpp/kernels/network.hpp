@@ -65,7 +65,8 @@ template <Isa>
 void errors(const Network& net, const Population& population, const Data& data, double* out);
 
 template <Isa>
-void gradients(const Network& net, const Population& population, const Data& data, double* out);
+void gradients(const Network& net, const Population& population, const Data& data, double* errors,
+               double* out);
 
 template <Isa>
 void descend(const Network& net, const Population& population, const Data& data, const Run& run,

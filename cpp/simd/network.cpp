@@ -124,12 +124,13 @@ void errors<kIsa>(const Network& net, const Population& population, const Data& 
 
 template <>
 void gradients<kIsa>(const Network& net, const Population& population, const Data& data,
-                     double* out) {
+                     double* errors, double* out) {
   for_networks(
       population.count, Gradient::cost(net, data), false, [&] { return Gradient(net, data); },
       [&](Gradient& gradient, Index n) {
         const double* downhill = gradient.at(population.weights + n * net.weights);
         for (Index i = 0; i < net.weights; ++i) out[n * net.weights + i] = -2 * downhill[i];
+        errors[n] = downhill[net.weights];
       });
 }
 

@@ -1,6 +1,6 @@
 """Feed-forward networks trained by backpropagation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -22,12 +22,17 @@ from pybiooptim.regressors.network_regressor import (
     check_training_settings,
     search_start,
 )
-from pybiooptim.regressors.solvers import Bayes, Descent, Marquardt, Solver
+from pybiooptim.regressors.solvers import Bayes, Descent, Marquardt, QuasiNewton, Solver
 from pybiooptim.regressors.training import Stopping, Training, hold_out
 
 _USUAL_MEMBERS = 10
 _MOST_SPLITS = 5
 _WORST_MEMBER = 3.0
+_SECOND_ORDER: dict[str, Callable[[Network, Rows, int], Solver]] = {
+    "lm": Marquardt, "bayes": Bayes, "lbfgs": QuasiNewton,
+}  # fmt: skip
+# Per step. Levenberg-Marquardt is the more accurate on narrow tables, and is kept while bearable.
+_MOST_PRODUCTS_FOR_LM = 1e9
 
 
 class BPRegressor(DenseRegressor):
@@ -38,8 +43,9 @@ class BPRegressor(DenseRegressor):
     hidden_layer_sizes : int or sequence of ints, default (8, 6)
     activation, output_activation : "tanh", "logistic", "relu" or "identity"
         By default "tanh" and "identity".
-    solver : "lm", "bayes", "adaptive" or "gd", default "lm"
-        MATLAB's trainlm, trainbr, traingdx and traingd. "bayes" holds no rows out.
+    solver : "auto", "lm", "bayes", "adaptive", "gd" or "lbfgs", default "auto"
+        The middle four are MATLAB's trainlm, trainbr, traingdx and traingd; "bayes" holds no rows
+        out. "auto" is "lm", or "lbfgs" where rows and weights are so many that it is far quicker.
     search : optimiser or its name, default None
         Finds each network's starting weights, in 3,000 evaluations unless it has `n_generations`.
     init : "nguyen-widrow" or "uniform", default "nguyen-widrow"
@@ -90,7 +96,7 @@ class BPRegressor(DenseRegressor):
         activation: str = "tanh",
         *,
         output_activation: str = "identity",
-        solver: str = "lm",
+        solver: str = "auto",
         search: Optimizer | str | None = None,
         init: str = "nguyen-widrow",
         weight_range: float = 1.0,
@@ -130,7 +136,7 @@ class BPRegressor(DenseRegressor):
             check_integer("hidden_layer_sizes", size, 1)
         check_choice("activation", self.activation, ACTIVATIONS)
         check_choice("output_activation", self.output_activation, ACTIVATIONS)
-        check_choice("solver", self.solver, ("lm", "bayes", "adaptive", "gd"))
+        check_choice("solver", self.solver, ("auto", "lm", "bayes", "adaptive", "gd", "lbfgs"))
         check_choice("init", self.init, ("nguyen-widrow", "uniform"))
         check_integer("n_restarts", self.n_restarts, 1)
         if self.n_members is not None:
@@ -217,8 +223,10 @@ class BPRegressor(DenseRegressor):
         return Training(network, weights, solver, rows, held, stopping), starts
 
     def _solver(self, network: Network, rows: Rows, count: int) -> Solver:
-        if self.solver in ("lm", "bayes"):
-            return (Marquardt if self.solver == "lm" else Bayes)(network, rows, count)
-        return Descent(
-            network, rows, count, self.learning_rate, self.solver == "adaptive", self.momentum
-        )
+        name = self.solver
+        if name == "auto":
+            fewer, more = sorted([network.n_weights, rows.y.size])
+            name = "lm" if fewer**2 * more <= _MOST_PRODUCTS_FOR_LM else "lbfgs"
+        if name in _SECOND_ORDER:
+            return _SECOND_ORDER[name](network, rows, count)
+        return Descent(network, rows, count, self.learning_rate, name == "adaptive", self.momentum)

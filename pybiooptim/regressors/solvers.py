@@ -7,14 +7,14 @@ import numpy as np
 from pybiooptim import kernels
 from pybiooptim._parameters import check_memory
 from pybiooptim._types import Floats, Integers
-from pybiooptim.regressors.base import Rows
+from pybiooptim.regressors.base import Rows, reciprocal
 from pybiooptim.regressors.network import Network
 
 # The first five are the kernels' statuses.
 STOP_REASONS = (
     "max_iter", "goal", "gradient", "stalled", "diverged", "validation", "converged",
 )  # fmt: skip
-RUNNING, GOAL, _, _, DIVERGED, VALIDATION, CONVERGED = range(7)
+RUNNING, GOAL, GRADIENT, STALLED, DIVERGED, VALIDATION, CONVERGED = range(7)
 # MATLAB's least gradient of the mean squared error.
 _LEAST_GRADIENT = 1e-7
 
@@ -73,6 +73,79 @@ class Descent:
         )
         self.velocity[active], self.rate[active] = result[4:]
         return Steps(*result[:4])
+
+
+class QuasiNewton:
+    """Limited-memory BFGS (Nocedal, 1980), with a backtracking search along each direction.
+
+    A step costs rows * weights where Levenberg-Marquardt's costs rows * weights², and achieves
+    less. So that `patience` and `max_iter` mean about the same, one step is two of its own.
+    """
+
+    stride, costly = 1, True
+    memory, iterations, halvings = 10, 2, 30
+
+    def __init__(self, network: Network, rows: Rows, count: int) -> None:
+        self.network, self.rows = network, rows
+        self.gradient = np.full((count, network.n_weights), np.nan)
+        # The latest moves and the changes of the gradient along them, oldest first.
+        self.moves, self.turns = np.zeros((2, count, self.memory, network.n_weights))
+
+    def advance(
+        self, active: Integers, weights: Floats, errors: Floats, steps: Integers, goal: float
+    ) -> Steps:
+        weights, reached, passes = weights.copy(), errors.copy(), np.zeros(len(active))
+        if np.isnan(self.gradient[active, 0]).any():
+            self.gradient[active], passes[:] = self._evaluate(weights)[1], 1
+        for _ in range(self.iterations):
+            self._iterate(active, weights, reached, passes)
+        is_flat = np.linalg.norm(self.gradient[active], axis=1) <= _LEAST_GRADIENT * self.rows.total
+        has_moved = reached < errors
+        status = np.select([reached <= goal, is_flat, ~has_moved], [GOAL, GRADIENT, STALLED], RUNNING)
+        reached = np.where(has_moved, reached, np.nan)
+        return Steps(weights[:, None], reached[:, None], passes[:, None], status)
+
+    def _evaluate(self, weights: Floats) -> tuple[Floats, Floats]:
+        return kernels.network.gradients(*self.network.on(weights, self.rows))
+
+    def _iterate(self, active: Integers, weights: Floats, errors: Floats, passes: Floats) -> None:
+        """Move each network in place, unless no step along its direction lowers its error."""
+        moves, trying = self._directions(active), np.arange(len(active))
+        for _ in range(self.halvings):
+            own = active[trying]
+            reached, gradient = self._evaluate(weights[trying] + moves[trying])
+            passes[trying] += 1
+            promised = np.vecdot(moves[trying], self.gradient[own])
+            for k in np.flatnonzero(falls := reached <= errors[trying] + 1e-4 * promised):
+                self._remember(own[k], moves[trying[k]], gradient[k])
+                weights[trying[k]] += moves[trying[k]]
+                errors[trying[k]] = reached[k]
+            if not len(trying := trying[~falls]):
+                return
+            moves[trying] /= 2
+
+    def _remember(self, n: int, move: Floats, gradient: Floats) -> None:
+        turn, self.gradient[n] = gradient - self.gradient[n], gradient
+        # Where the error curves downwards, the pair would make the next direction lead uphill.
+        if move @ turn > 1e-10 * np.linalg.norm(move) * np.linalg.norm(turn):
+            for kept, newest in ((self.moves[n], move), (self.turns[n], turn)):
+                kept[:-1], kept[-1] = kept[1:], newest
+
+    def _directions(self, active: Integers) -> Floats:
+        """The two-loop recursion. With nothing remembered yet, a short step straight downhill."""
+        moves, turns, direction = self.moves[active], self.turns[active], -self.gradient[active]
+        inverses = reciprocal(np.vecdot(moves, turns))
+        first = 0.3 * reciprocal(np.linalg.norm(direction, axis=1))
+        shares = np.empty_like(inverses)
+        for k in reversed(range(self.memory)):
+            shares[:, k] = inverses[:, k] * np.vecdot(moves[:, k], direction)
+            direction -= shares[:, k, None] * turns[:, k]
+        scale = reciprocal(inverses[:, -1] * np.vecdot(turns[:, -1], turns[:, -1]))
+        direction *= np.where(scale > 0, scale, first)[:, None]
+        for k in range(self.memory):
+            back = inverses[:, k] * np.vecdot(turns[:, k], direction)
+            direction += (shares[:, k] - back)[:, None] * moves[:, k]
+        return direction
 
 
 class Marquardt:

@@ -69,7 +69,9 @@ def test_prediction_errors_and_gradients(implementation, layout, rows):
         network.errors(*case.arguments), list(map(case.error, case.weights)), rtol=1e-13
     )
     expected = [-2 * case.residuals(w) @ case.jacobian(w) for w in case.weights]
-    assert_allclose(network.gradients(*case.arguments), expected, atol=1e-10)
+    errors, gradients = network.gradients(*case.arguments)
+    assert_allclose(errors, list(map(case.error, case.weights)), rtol=1e-13)
+    assert_allclose(gradients, expected, atol=1e-10)
 
 
 def test_tanh_is_accurate_near_zero_and_far_from_it_and_keeps_nan(implementation):

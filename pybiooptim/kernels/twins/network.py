@@ -126,10 +126,12 @@ def errors(
 
 def gradients(
     layout: Integers, centers: Floats, weights: Floats, x: Floats, y: Floats, weight: Floats
-) -> Floats:
-    """The gradient of each network's error."""
+) -> tuple[Floats, Floats]:
+    """Each network's error, and its gradient."""
     problem = _Problem(layout, centers, weights, x, y, weight)
-    return np.reshape([-2 * problem.downhill(w.copy())[1] for w in weights], weights.shape)
+    found = [problem.downhill(own.copy()) for own in weights]
+    slopes = np.reshape([-2 * downhill for _, downhill in found], weights.shape)
+    return np.array([error for error, _ in found]), slopes
 
 
 # A trainer yields (weights, error, passes, status) for each step, with NaN for a step not taken.
