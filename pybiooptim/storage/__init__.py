@@ -1,48 +1,17 @@
 """Model files. They hold data only; docs/model-files.md describes the format."""
 
-import os
-from pathlib import Path
-from typing import Any
+from pybiooptim.storage.atomic import locked
+from pybiooptim.storage.container import FORMAT_VERSION
+from pybiooptim.storage.files import load, save
+from pybiooptim.storage.versions import kept_versions, rollback, save_version, version_name
 
-from pybiooptim.storage.atomic import locked, replacing
-from pybiooptim.storage.container import FORMAT_VERSION, damaged, pack, unpack
-from pybiooptim.storage.schema import is_model
-from pybiooptim.storage.upgrades import open_model
-from pybiooptim.storage.values import Reader, Writer
-
-__all__ = ["FORMAT_VERSION", "load", "locked", "save"]
-
-# What content that no save wrote can raise, although its checksum is right.
-_IMPOSSIBLE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
-
-
-def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a sensor, a regressor or an optimiser's settings to `path`.
-
-    If the save fails or is killed, an older file stays whole. Anything that is not plain data or
-    one of this package's own classes gets a ValueError before a byte is written.
-    """
-    if not is_model(model):
-        raise ValueError(
-            f"A {type(model).__module__}.{type(model).__name__} cannot be saved: a model file "
-            "holds one of pybiooptim's own sensors, regressors or optimisers."
-        )
-    writer = Writer()
-    content = pack(writer.write(model, type(model).__name__), b"".join(writer.arrays))
-    with replacing(path) as stream:
-        stream.write(content)
-
-
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote, in this version or an earlier one.
-
-    A damaged, foreign or newer file gets a ValueError.
-    """
-    tree, arrays, version = unpack(Path(path).expanduser())
-    try:
-        model = open_model(Reader(arrays).read(tree), version)
-    except _IMPOSSIBLE as error:
-        raise damaged(path, str(error)) from error
-    if not is_model(model):
-        raise damaged(path, "it holds no model")
-    return model
+__all__ = [
+    "FORMAT_VERSION",
+    "kept_versions",
+    "load",
+    "locked",
+    "rollback",
+    "save",
+    "save_version",
+    "version_name",
+]

@@ -10,19 +10,21 @@ from pathlib import Path
 from typing import IO
 
 Destination = str | os.PathLike[str]
+_ACL = "system.posix_acl_access"
 
 
 @contextmanager
-def replacing(path: Destination) -> Iterator[IO[bytes]]:
+def replacing(path: Destination, like: Path | None = None) -> Iterator[IO[bytes]]:
     """A stream whose content takes the place of `path` if the block ends without an error.
 
-    A symbolic link is followed, and an existing file keeps its permissions.
+    A symbolic link is followed, and an existing file keeps its access rights. With `like`, the
+    file gets that one's.
     """
     if _is_device(path):
         with open(path, "wb") as device:
             yield device
         return
-    with _draft(path) as (stream, draft, target):
+    with _draft(path, like) as (stream, draft, target):
         yield stream
         stream.flush()
         os.fsync(stream.fileno())
@@ -56,12 +58,17 @@ def locked(path: Destination) -> Iterator[None]:
     if _is_device(path):
         yield
         return
-    target = _resolved(path)
-    with FileLock(target.with_name(f".{target.name}.lock")):
+    with FileLock(beside(path, "lock")):
         yield
 
 
-def _resolved(path: Destination) -> Path:
+def beside(path: Destination, ending: str) -> Path:
+    """A hidden companion of the file, the same through every link to it."""
+    target = resolved(path)
+    return target.with_name(f".{target.name}.{ending}")
+
+
+def resolved(path: Destination) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 
@@ -71,17 +78,19 @@ def _is_device(path: Destination) -> bool:
 
 
 @contextmanager
-def _draft(path: Destination) -> Iterator[tuple[IO[bytes], Path, Path]]:
+def _draft(path: Destination, like: Path | None = None) -> Iterator[tuple[IO[bytes], Path, Path]]:
     """An open temporary file beside the target, its path, and the target's."""
-    target = _resolved(path)
+    target = resolved(path)
     draft = target.with_name(f".pybiooptim-{secrets.token_hex(6)}.tmp")
     try:
-        old = _replaceable(target)
+        if target.exists():
+            _check_replaceable(target)
+            like = like or target
         # Private from the start, in case the old file was.
-        mode = 0o666 if old is None else 0o600
+        mode = 0o666 if like is None else 0o600
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
-            if old is not None:
-                _inherit(draft, old)
+            if like is not None:
+                copy_access(like, draft)
             yield stream, draft, target
     except OSError as error:
         if error.errno is None:
@@ -93,23 +102,27 @@ def _draft(path: Destination) -> Iterator[tuple[IO[bytes], Path, Path]]:
             draft.unlink()
 
 
-def _replaceable(target: Path) -> os.stat_result | None:
-    try:
-        old = target.stat()
-    except FileNotFoundError:
-        return None
+def _check_replaceable(target: Path) -> None:
     # A rename needs only the folder's permission, so it would pass over a read-only file.
-    if stat.S_ISDIR(old.st_mode) or not os.access(target, os.W_OK):
-        code = errno.EISDIR if stat.S_ISDIR(old.st_mode) else errno.EACCES
+    if target.is_dir() or not os.access(target, os.W_OK):
+        code = errno.EISDIR if target.is_dir() else errno.EACCES
         raise OSError(code, os.strerror(code))
-    return old
 
 
-def _inherit(draft: Path, old: os.stat_result) -> None:
+def copy_access(source: Path, to: Path) -> None:
+    """Give `to` the owner, group, access control list and mode of `source`, where allowed."""
+    old = source.stat()
     if hasattr(os, "chown"):
         # Apart, since anyone may keep a group of their own, but only root another owner.
         for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
             with suppress(OSError):
-                os.chown(draft, owner, group)
+                os.chown(to, owner, group)
+    if hasattr(os, "setxattr"):
+        # With a list, the mode's group bits are its mask. Alone they would let the group in.
+        with suppress(OSError):
+            if _ACL in os.listxattr(source):
+                os.setxattr(to, _ACL, os.getxattr(source, _ACL))
+            else:
+                os.removexattr(to, _ACL)  # the folder's default
     with suppress(PermissionError):  # FAT and some network drives have no modes
-        draft.chmod(stat.S_IMODE(old.st_mode))
+        to.chmod(stat.S_IMODE(old.st_mode))

@@ -1,0 +1,170 @@
+"""The models that a file held before. A bounded set of them is kept in a folder beside it."""
+
+import filecmp
+import hashlib
+import os
+import re
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pybiooptim._options import option
+from pybiooptim._parameters import check_choice
+from pybiooptim.storage import atomic
+from pybiooptim.storage.atomic import Destination
+from pybiooptim.storage.files import load, to_bytes
+
+CAUSES = ("fit", "refit", "rollback", "forget", "update", "run")
+_NAME = re.compile(rf"(\d+)-before-({'|'.join(CAUSES)})\.pbo")
+# Each has places of its own, so that a save every minute cannot push out the model from before a
+# refit, nor yesterday's.
+_NEWEST, _DAYS = 3, 7
+_PLACES = {("fit", "refit"): 4, ("rollback",): 2}
+
+
+@dataclass(frozen=True)
+class Version:
+    """A kept model file.
+
+    Attributes
+    ----------
+    number : int. Higher is newer.
+    replaced_by : str. The command that saved another model over it.
+    saved : datetime. When it was written, in the computer's time zone.
+    path : Path. `pybiooptim.load` reads it.
+    """
+
+    number: int
+    replaced_by: str
+    saved: datetime
+    path: Path
+
+
+def save_version(model: Any, path: Destination, cause: str) -> None:
+    """Save as `save` does, and keep the model that `path` held. Call it inside `locked(path)`.
+
+    Parameters
+    ----------
+    model : a sensor, a regressor or an optimiser.
+    path : str or Path. It need not exist.
+    cause : str. "fit", "refit", "forget", "update" or "run": it decides how long the old one stays.
+
+    >>> with locked("cod.pbo"):  # doctest: +SKIP
+    ...     save_version(load("cod.pbo").update(table), "cod.pbo", "update")
+    """
+    check_choice("cause", cause, CAUSES)
+    _replace(path, to_bytes(model), cause)
+
+
+def kept_versions(path: Destination) -> list[Version]:
+    """The kept versions of the model file at `path` (str or Path), newest first.
+
+    >>> [kept.replaced_by for kept in kept_versions("cod.pbo")]  # doctest: +SKIP
+    ['update', 'refit']
+    """
+    found = []
+    for file in _folder(path).glob("*.pbo"):
+        with suppress(FileNotFoundError):  # another process has just dropped it
+            if named := _NAME.fullmatch(file.name):
+                saved = datetime.fromtimestamp(file.stat().st_mtime).astimezone()
+                found.append(Version(int(named[1]), named[2], saved, file))
+    return sorted(found, key=lambda version: -version.number)
+
+
+def rollback(path: Destination, to: int | str | None = None) -> Version:
+    """Put a kept version back, and return it. The model that it replaces is kept in its turn.
+
+    Parameters
+    ----------
+    path : str or Path. The model file, which may be damaged or gone.
+    to : int or str, default None. A version's number, or a command such as "refit" for the model
+        from before its last save. By default the previous one, so a second call undoes the first.
+
+    >>> rollback("cod.pbo", to="refit").replaced_by  # doctest: +SKIP
+    'refit'
+    """
+    if not kept_versions(path):
+        atomic.resolved(path).stat()
+        raise ValueError(f"No earlier version of {path} is kept.")
+    with atomic.locked(path):
+        chosen = _choose(path, to)
+        load(chosen.path)  # a damaged one must not take a sound one's place
+        _replace(path, chosen.path.read_bytes(), "rollback", like=chosen.path)
+    return chosen
+
+
+def version_name(sensor: Any) -> str:
+    """A short name for the fit of `sensor` (a SoftSensor). Updates and saves leave it as it is.
+
+    >>> version_name(load("cod.pbo"))  # doctest: +SKIP
+    'fit-3fa2c1'
+    """
+    digest = hashlib.sha256()
+    for part in getattr(sensor, "sensors_", {None: sensor}).values():
+        held, fitted = part.validation_.held, part.fitted_
+        for numbers in (held.y, held.predicted.value, fitted.clock.fitted_until):
+            digest.update(numbers.astype("<f8").tobytes())
+        digest.update(f"{fitted.labs_fitted} {fitted.monitor.coverage}".encode())
+    return f"fit-{digest.hexdigest()[:6]}"
+
+
+def _folder(path: Destination) -> Path:
+    return atomic.beside(path, "versions")
+
+
+def _choose(path: Destination, to: int | str | None) -> Version:
+    target, kept = atomic.resolved(path), kept_versions(path)
+    for version in kept:
+        if to is None:
+            # A save that was killed may have kept the model without replacing it.
+            if not (target.exists() and filecmp.cmp(version.path, target, shallow=False)):
+                return version
+        elif str(to) in (str(version.number), version.replaced_by):
+            return version
+    if to is None:
+        raise ValueError(f"No earlier version of {path} is kept.")
+    listed = ", ".join(f"{each.number} (before {each.replaced_by})" for each in kept)
+    raise ValueError(f"{option('to', to)} names no kept version of {path}. There are: {listed}.")
+
+
+def _replace(path: Destination, content: bytes, cause: str, like: Path | None = None) -> None:
+    """The old model is kept before it is replaced, and others are dropped only afterwards."""
+    target = atomic.resolved(path)
+    old = target.read_bytes() if target.is_file() else b""
+    with atomic.replacing(path, like=None if target.exists() else like) as stream:
+        stream.write(content)
+        if old and old != content:
+            _keep(target, cause)
+    kept = kept_versions(path)
+    wanted = _worth_keeping(kept)
+    for version in kept:
+        with suppress(OSError):  # the save has succeeded, and the next one will try again
+            if version in wanted:
+                atomic.copy_access(target, version.path)
+            else:
+                version.path.unlink()
+
+
+def _keep(target: Path, cause: str) -> None:
+    folder, kept = _folder(target), kept_versions(target)
+    if not folder.is_dir():
+        folder.mkdir()
+        atomic.copy_access(target.parent, folder)  # whoever may replace the model may keep it
+    copy = folder / f"{kept[0].number + 1 if kept else 1}-before-{cause}.pbo"
+    # A copy and not a hard link, which a program that writes in place would change with the model.
+    with target.open("rb") as old, atomic.replacing(copy, like=target) as stream:
+        shutil.copyfileobj(old, stream)
+    written = target.stat()
+    with suppress(OSError):
+        os.utime(copy, ns=(written.st_atime_ns, written.st_mtime_ns))
+
+
+def _worth_keeping(kept: list[Version]) -> set[Version]:
+    last_of_day = {version.saved.date(): version for version in reversed(kept)}
+    wanted = {*kept[:_NEWEST], *sorted(last_of_day.values(), key=lambda v: -v.number)[:_DAYS]}
+    for causes, places in _PLACES.items():
+        wanted.update([version for version in kept if version.replaced_by in causes][:places])
+    return wanted
