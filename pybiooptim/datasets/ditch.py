@@ -30,12 +30,17 @@ def simulate_ditch(random_state: Seed = 0) -> Simulation:
     return assemble("oxidation ditch", {"day": days}, inputs, "out_cod", noisy(rng, cod, 0.08), cod)
 
 
-def simulate_plant_record(random_state: Seed = 0, days: int = 120) -> Simulation:
+def simulate_plant_record(
+    random_state: Seed = 0, days: int = 120, *, fouled_from: int | None = None
+) -> Simulation:
     """The simulated ditch as its plant would log it: readings every two hours, with dates.
 
     The effluent answers six hours late, and drifts with an inert share that nobody measures. The
     lab samples at 08:00 and 20:00, misses one sample in twenty, and reports eight hours later.
     `out_cod` is empty on all other rows.
+
+    With `fouled_from` (int, default None), the `in_cod` probe fouls after that many days: within
+    two more it reads a tenth of the truth. The plant itself runs as before.
     """
     check_integer("days", days, 1)
     rng = make_rng(random_state)
@@ -43,6 +48,10 @@ def simulate_plant_record(random_state: Seed = 0, days: int = 120) -> Simulation
     date = pd.date_range("2025-01-01", periods=days * _STEPS_A_DAY, freq="2h")
     names = ["flow", "water_temperature", "in_ss", "in_cod", "in_ammonia", "mlss", "oxygen"]
     inputs = {name: noisy(rng, signals[name], 0.015) for name in names}
+    if fouled_from is not None:
+        check_integer("fouled_from", fouled_from, 0)
+        day = np.arange(len(date)) / _STEPS_A_DAY
+        inputs["in_cod"] *= np.interp(day, [fouled_from, fouled_from + 2], [1, 0.1])
     cod = signals["out_cod"]
     sampled = date.hour.isin([8, 20]) & (rng.random(len(date)) > 0.05)
     lab = np.where(sampled, noisy(rng, cod, 0.03), np.nan)
