@@ -1,13 +1,12 @@
 """The models that a file held before. A bounded set of them is kept in a folder beside it."""
 
-import filecmp
 import hashlib
 import os
 import re
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +17,12 @@ from pybiooptim.storage.atomic import Destination
 from pybiooptim.storage.files import load, to_bytes
 
 CAUSES = ("fit", "refit", "rollback", "forget", "update", "run")
+_LEARNING = ("update", "run")
 _NAME = re.compile(rf"(\d+)-before-({'|'.join(CAUSES)})\.pbo")
 # Each has places of its own, so that a save every minute cannot push out the model from before a
 # refit, nor yesterday's.
 _NEWEST, _DAYS = 3, 7
-_PLACES = {("fit", "refit"): 4, ("rollback",): 2}
+_PLACES = {("fit", "refit"): 4, ("rollback",): 2, ("update", "forget"): 1}
 
 
 @dataclass(frozen=True)
@@ -74,14 +74,17 @@ def kept_versions(path: Destination) -> list[Version]:
     return sorted(found, key=lambda version: -version.number)
 
 
-def rollback(path: Destination, to: int | str | None = None) -> Version:
+def rollback(path: Destination, to: int | str | None = None, *, exact: bool = False) -> Version:
     """Put a kept version back, and return it. The model that it replaces is kept in its turn.
 
     Parameters
     ----------
     path : str or Path. The model file, which may be damaged or gone.
     to : int or str, default None. A version's number, or a command such as "refit" for the model
-        from before its last save. By default the previous one, so a second call undoes the first.
+        from before its last save. By default the last change is undone, even if that was a
+        rollback. The saves of `run` are passed over if the week before had another change.
+    exact : bool, default False. Without it, undoing a fit, a refit, a forget or a rollback keeps
+        the rows that have been learned since.
 
     >>> rollback("cod.pbo", to="refit").replaced_by  # doctest: +SKIP
     'refit'
@@ -90,9 +93,15 @@ def rollback(path: Destination, to: int | str | None = None) -> Version:
         atomic.resolved(path).stat()
         raise ValueError(f"No earlier version of {path} is kept.")
     with atomic.locked(path):
-        chosen = _choose(path, to)
-        load(chosen.path)  # a damaged one must not take a sound one's place
-        _replace(path, chosen.path.read_bytes(), "rollback", like=chosen.path)
+        current = _sound(path)
+        chosen = _choose(path, to, current is not None)
+        model = restored = load(chosen.path)  # a damaged one must not take a sound one's place
+        if not exact and _lacks_later_rows(restored, chosen, current, kept_versions(path)[0]):
+            from pybiooptim.sensor.succession import hand_over
+
+            model = hand_over(current, restored)
+        content = chosen.path.read_bytes() if model is restored else to_bytes(model)
+        _replace(path, content, "rollback", like=chosen.path)
     return chosen
 
 
@@ -103,7 +112,7 @@ def version_name(sensor: Any) -> str:
     'fit-3fa2c1'
     """
     digest = hashlib.sha256()
-    for part in getattr(sensor, "sensors_", {None: sensor}).values():
+    for part in sensor.sensors_.values():
         held, fitted = part.validation_.held, part.fitted_
         for numbers in (held.y, held.predicted.value, fitted.clock.fitted_until):
             digest.update(numbers.astype("<f8").tobytes())
@@ -115,19 +124,41 @@ def _folder(path: Destination) -> Path:
     return atomic.beside(path, "versions")
 
 
-def _choose(path: Destination, to: int | str | None) -> Version:
-    target, kept = atomic.resolved(path), kept_versions(path)
-    for version in kept:
-        if to is None:
-            # A save that was killed may have kept the model without replacing it.
-            if not (target.exists() and filecmp.cmp(version.path, target, shallow=False)):
-                return version
-        elif str(to) in (str(version.number), version.replaced_by):
-            return version
+def _sound(path: Destination) -> Any:
+    """The model, or None if its file is damaged or gone."""
+    with suppress(ValueError, FileNotFoundError):
+        return load(path)
+    return None
+
+
+def _lacks_later_rows(restored: Any, chosen: Version, current: Any, newest: Version) -> bool:
+    """Whether rows were learned after the change that is undone, and are not that change."""
+    are_sensors = hasattr(restored, "sensors_") and hasattr(current, "sensors_")
+    if not are_sensors or chosen == newest or newest.replaced_by not in (*_LEARNING, "forget"):
+        return False
+    return chosen.replaced_by not in _LEARNING or version_name(restored) != version_name(current)
+
+
+def _choose(path: Destination, to: int | str | None, is_sound: bool) -> Version:
+    kept = kept_versions(path)
+    if to is None and not is_sound:
+        return kept[0]
     if to is None:
-        raise ValueError(f"No earlier version of {path} is kept.")
-    listed = ", ".join(f"{each.number} (before {each.replaced_by})" for each in kept)
-    raise ValueError(f"{option('to', to)} names no kept version of {path}. There are: {listed}.")
+        # Minutes after a refit, `run` has saved again, but the refit is what is to be undone.
+        lately = kept[0].saved - timedelta(days=_DAYS)
+        changes = [each for each in kept if each.replaced_by != "run" and each.saved > lately]
+        # A save that was killed may have kept the model without replacing it.
+        content = atomic.resolved(path).read_bytes()
+        turns = changes + kept if kept[0].replaced_by == "run" else kept
+        found = (version for version in turns if version.path.read_bytes() != content)
+        problem = f"No earlier version of {path} is kept."
+    else:
+        found = (each for each in kept if str(to) in (str(each.number), each.replaced_by))
+        listed = ", ".join(f"{each.number} (before {each.replaced_by})" for each in kept)
+        problem = f"{option('to', to)} names no kept version of {path}. There are: {listed}."
+    if chosen := next(found, None):
+        return chosen
+    raise ValueError(problem)
 
 
 def _replace(path: Destination, content: bytes, cause: str, like: Path | None = None) -> None:

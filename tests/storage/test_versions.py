@@ -52,12 +52,21 @@ def test_a_month_of_saves_keeps_a_week_and_the_model_from_before_the_refit(path)
     assert pbo.load(path) == pbo.GA(10)
 
 
+@pytest.mark.parametrize(("days", "restored"), [(1, 10), (30, 15)])
+def test_the_saves_of_run_do_not_hide_a_recent_change(path, days, restored):
+    os.utime(path, (time.time() - days * 86400,) * 2)
+    for size, cause in enumerate(["update", *["run"] * 5], 11):
+        save_version(pbo.GA(size), path, cause)
+    rollback(path)
+    assert pbo.load(path) == pbo.GA(restored)
+
+
 def test_rollbacks_do_not_push_out_the_model_from_before_a_refit(path):
     for size, cause in enumerate(["refit", "update", "update"], 11):
         save_version(pbo.GA(size), path, cause)
     for _ in range(20):
         rollback(path)
-    assert sizes(path) == [13, 12, 13, 12, 10]
+    assert sizes(path) == [13, 12, 13, 12, 12, 10]
 
 
 def test_a_version_is_chosen_by_number_and_a_wrong_one_is_refused(path):
