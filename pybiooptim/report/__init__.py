@@ -1,21 +1,75 @@
-"""A sensor's report: one HTML file that works offline and runs no script."""
+"""A sensor's page: one HTML file that works offline and runs no script."""
 
+import gc
 import os
+from datetime import datetime
+from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from pybiooptim import __version__
-from pybiooptim.report.figures import draw_all
+from pybiooptim.report import figures, service_figures
+from pybiooptim.report.images import page_style
+from pybiooptim.report.inputs import input_states
 from pybiooptim.sensor.evaluation import summary
+from pybiooptim.sensor.online.review import Review, review
+from pybiooptim.sensor.targets import limits as limits_by_target
+from pybiooptim.storage import version_name
 from pybiooptim.storage.atomic import replacing
 
 __all__ = ["write_report"]
 
 
-def write_report(sensor: Any, path: str | os.PathLike[str]) -> None:
-    """Write the report of a fitted `SoftSensor`. Every prediction in it is a held-out one."""
-    held = sensor.held_out_
+def write_report(sensor: Any, path: str | os.PathLike[str], limit: Any = None) -> None:
+    """Write a sensor's page: its health, its recent answers and inputs, and then its fit.
+
+    Parameters
+    ----------
+    sensor : SoftSensor. It must be fitted, and does not change.
+    path : str or Path. An existing file is replaced, whole or not at all.
+    limit : float or dict by target, default None. An upper limit to draw and to back-test, in
+        place of the sensor's own.
+
+    >>> write_report(pybiooptim.load("cod.pbo"), "cod.html", limit=50)  # doctest: +SKIP
+    """
+    parts = sensor.sensors_
+    limits = limits_by_target(sensor.limit if limit is None else limit, list(parts))
+    reviews = {target: review(part.fitted_, part.memory_) for target, part in parts.items()}
+    with page_style():
+        targets = [_target(parts[name], reviews[name], limits[name]) for name in parts]
+    # Figures are cycles of objects. A process that writes a page every few minutes would hold
+    # hundreds of them before Python looked.
+    gc.collect()
+    page = _template().render(
+        targets=targets,
+        inputs=input_states(list(parts.values()), next(iter(reviews.values()))),
+        layout=sensor.layout_,
+        notes=sensor.notes_,
+        labels=summary.LABELS,
+        name=version_name(sensor),
+        version=__version__,
+        now=datetime.now().astimezone(),
+    )
+    with replacing(path) as stream:
+        stream.write(page.encode(errors="replace"))
+
+
+def _target(sensor: Any, recent: Review | None, limit: float | None) -> dict[str, Any]:
+    scores = sensor.scores_
+    return {
+        "name": sensor.layout_.target,
+        "health": sensor.health(),
+        "backtest": None if limit is None else sensor.backtest(limit),
+        "service": service_figures.draw(sensor, recent, limit),
+        "scores": scores,
+        "sentences": summary.sentences(scores),
+        "fit": figures.draw(sensor),
+    }
+
+
+@cache
+def _template() -> Template:
     pages = Environment(
         loader=PackageLoader(__name__, "."),
         autoescape=True,
@@ -23,15 +77,4 @@ def write_report(sensor: Any, path: str | os.PathLike[str]) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = pages.get_template("page.html").render(
-        scores=sensor.scores_,
-        labels=summary.LABELS,
-        sentences=summary.sentences(sensor.scores_),
-        doubtful=bool(sensor.scores_["no_better_than"]),
-        layout=sensor.layout_,
-        notes=sensor.notes_,
-        figures=draw_all(sensor, held),
-        version=__version__,
-    )
-    with replacing(path) as stream:
-        stream.write(page.encode(errors="replace"))
+    return pages.get_template("page.html")

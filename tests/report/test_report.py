@@ -1,51 +1,15 @@
-"""The report works offline, leads with the verdict, and keeps users' text as text."""
+"""The page works offline, leads with the sensor's health, and keeps users' text as text."""
 
-import base64
-from html.parser import HTMLParser
-from xml.etree import ElementTree
+import gc
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import pybiooptim as pbo
-from pybiooptim.report import write_report
-
-TARGET = "出水 <script>$\\frac{$</script>"
-INPUTS = ['"><img src=x onerror=f()>', "$\\frac{$ & \x01{{ 7*7 }}", "_温度 " + "很长" * 40]
-
-
-class Page(HTMLParser):
-    def __init__(self, sensor, folder):
-        super().__init__()
-        self.text, self.tags, self.images = "", [], {}
-        write_report(sensor, folder / "report.html")
-        self.feed((folder / "report.html").read_text(encoding="utf-8"))
-
-    def handle_data(self, data):
-        self.text += data
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-        if tag == "img":
-            kind, content = dict(attributes)["src"].split(",")
-            assert kind == "data:image/svg+xml;base64"
-            self.images[dict(attributes)["alt"]] = ElementTree.fromstring(base64.b64decode(content))
-
-    def words_in(self, image):
-        return [text.text for text in self.images[image].iterfind(".//{*}text")]
-
-
-def fitted(rows=48, noise=0.1, batches=4, model="ls-svm", **settings):
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.normal(size=(rows, 3)), columns=INPUTS)
-    table[TARGET] = np.sin(2 * table[INPUTS[0]]) + noise * rng.normal(size=rows)
-    table["time"] = pd.date_range("2025-01-01", periods=rows, tz="Asia/Shanghai")
-    table["batch"] = [f"<b>\x01批{row * batches // rows}" for row in range(rows)]
-    table.attrs["notes"] = ["Read <i>3</i> markers as missing."]
-    return pbo.SoftSensor(TARGET, INPUTS, model=model, lab_delay=0, verbose=False, **settings).fit(
-        table
-    )
+from tests.report.pages import INPUTS, TARGET, Page, fitted, fouled, two_targets_in_batches
+from tests.sensor import plants
 
 
 @pytest.mark.parametrize(
@@ -76,5 +40,57 @@ def test_a_sensor_that_is_no_better_says_so_first(tmp_path):
 
 def test_of_many_batches_the_worst_are_shown(tmp_path):
     page = Page(fitted(rows=160, batches=80, batch="batch"), tmp_path)
-    assert "worst 30 of 40" in page.text
-    assert sum("批" in word for word in page.words_in("Errors")) == 30
+    assert "worst 15 of 40" in page.text
+    assert sum("批" in word for word in page.words_in("Errors")) == 15
+
+
+def test_a_fouled_probe_comes_first_with_what_to_do(tmp_path):
+    page = Page(fouled(), tmp_path, limit=50)
+    parts = ["is unwell", "Since2025-04-13", "Look first at in_cod (unusually low)", "Recent pred"]
+    parts += ["back-test", "Error and coverage", "Inputs", "flow good", "The fit", "Sensitivity"]
+    places = [page.text.index(part) for part in parts]
+    assert places == sorted(places)
+    test = fouled().backtest(50)
+    counts = f"{test['hits']}, missed {test['misses']}, and gave {test['false_alarms']} false"
+    assert counts in page.text
+    assert {"Errors since the fit", "Coverage since the fit"} < {*page.images}
+
+
+@pytest.mark.parametrize(
+    ("value", "word"), [(0.5, "stuck"), (np.nan, "missing"), (-9999 - np.arange(40), "implausible")]
+)
+def test_each_input_has_its_state(tmp_path, value, word):
+    sensor, _, future = plants.fitted("stream")
+    future.loc[560:, "heat"] = value
+    text = Page(sensor.update(future), tmp_path).text
+    assert text.index(f"heat {word}") < text.index("feed good")
+
+
+def test_each_target_has_its_health_limit_and_batches(tmp_path):
+    text = Page(two_targets_in_batches(), tmp_path).text
+    assert text.index("The sensor for z is") < text.index("Recent predictions: y")
+    assert text.index("Batches by age: z") < text.index("The fit: y")
+    assert (text.count("back-test"), text.count("the newest batch, R5")) == (1, 2)
+
+
+def test_of_many_inputs_the_troubled_and_the_strongest_are_drawn_and_all_are_named(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 60))).add_prefix("tag")
+    inputs = list(table)
+    table = table.assign(t=range(90), y=3 * table["tag50"])
+    table.loc[70:, "tag59"] = 0.25
+    sensor = pbo.SoftSensor("y", inputs, "t", None, 0, "ls-svm", adapt=False, verbose=False)
+    page = Page(sensor.fit(table[:60]).update(table[60:]), tmp_path)
+    assert sum(tag == "svg" for tag, _ in page.tags) == 24
+    assert page.text.index("tag59 stuck") < page.text.index("tag50 good")
+    assert {*inputs} < {*page.text.replace(",", " ").replace("good", " ").split()}
+
+
+def test_writing_a_page_leaves_no_figure_in_memory(tmp_path):
+    def figures():
+        return sum(isinstance(thing, Figure) for thing in gc.get_objects())
+
+    sensor = fitted()
+    gc.collect()
+    before = figures()
+    Page(sensor, tmp_path)
+    assert figures() == before
