@@ -3,9 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from filelock import FileLock
 
 import pybiooptim as pbo
-from tests.cli.commands import FIT_PLANT, run
+from pybiooptim.sensor import succession
+from pybiooptim.storage import version_name
+from tests.cli.commands import FIT_PLANT, PLANT, run
 from tests.sensor.plants import runs
 
 DAILY = "update cod.pbo new-readings.csv --lab new-lab.csv"
@@ -112,3 +115,83 @@ def test_late_lab_values_without_labels_go_to_the_batch_that_was_running(folder,
     )
     memory = pbo.load("runs.pbo").memory_
     np.testing.assert_array_equal(memory.labs.batch[-10:], memory.batches["R10"])
+
+
+def test_forget_can_be_rolled_back_and_the_versions_listed(folder):
+    run(DAILY)
+    before = (folder / "cod.pbo").read_bytes()
+    run("forget cod.pbo new-lab.csv")
+    listed = run("rollback cod.pbo --list --json").json
+    assert listed["versions"][0]["before"] == "forget"
+    assert listed["in_service"]["fit"] in run("rollback cod.pbo --list").out
+    assert "names no kept version" in run("rollback cod.pbo --to 9", status=1).err
+    assert "replaced by forget" in run("rollback cod.pbo").out
+    assert (folder / "cod.pbo").read_bytes() == before
+
+
+def test_mistakes_change_nothing(folder):
+    before = sorted(folder.iterdir()), (folder / "cod.pbo").read_bytes()
+    for line, said in {
+        "rollback cod.pbo": "No earlier version",
+        "rollback none.pbo": "No such file",
+        "rollback none.pbo --list": "No such file",
+        "refit cod.pbo readings.csv new-readings.csv --lab lab.csv new-lab.csv": "too few",
+        "refit cod.pbo readings.csv": "out_cod",
+        "report cod.pbo --out cod.pbo": "would replace",
+        "report cod.pbo --limit high": "--limit high",
+        "report cod.pbo --limit bod=3": "no target",
+    }.items():
+        assert said in run(line, status=1).err
+    assert (sorted(folder.iterdir()), (folder / "cod.pbo").read_bytes()) == before
+
+
+@pytest.fixture
+def fouled(folder):
+    """A sensor whose probe has fouled for good, and files that lack the last day."""
+    table = pbo.datasets.simulate_plant_record(days=91, fouled_from=30).table
+    table[:360].to_csv("first.csv", index=False, sep=";", decimal=",")
+    table[360:-12].to_csv("later.csv", index=False, sep=";", decimal=",")
+    run(f"fit first.csv {PLANT.replace(' --lab-time sampled', '')} --out cod.pbo")
+    run("update cod.pbo later.csv")
+    return table[-12:]
+
+
+def during_the_fit(monkeypatch, change):
+    def refit(*given, real=succession.refit, **settings):
+        with FileLock(".cod.pbo.lock", timeout=0):
+            change(pbo.load("cod.pbo")).save("cod.pbo")
+        return real(*given, **settings)
+
+    monkeypatch.setattr(succession, "refit", refit)
+
+
+def test_refit_takes_no_lock_while_it_fits_and_keeps_what_was_learned_meanwhile(
+    fouled, monkeypatch
+):
+    name = version_name(pbo.load("cod.pbo"))
+    during_the_fit(monkeypatch, lambda sensor: sensor.update(fouled))
+    found = run("refit cod.pbo later.csv --json").json
+    assert found["replaced"]
+    assert found["version"] == version_name(pbo.load("cod.pbo")) != name
+    assert run("health cod.pbo --json").json["as_of"] == "2025-04-01 22:00"
+    assert run("rollback cod.pbo --json").json["fit"] == name
+
+
+def test_refit_does_not_replace_a_sensor_that_it_was_not_compared_with(fouled, monkeypatch):
+    during_the_fit(monkeypatch, lambda sensor: sensor.fit(pbo.read_table("later.csv")[:300]))
+    assert "another fit meanwhile" in run("refit cod.pbo later.csv", status=1).err
+
+
+def test_several_targets_have_health_forget_and_a_page(folder):
+    for name in ("lab.csv", "new-lab.csv"):
+        edit(name, lambda table: table.assign(bod=table["out_cod"] / 3))
+    run(f"{FIT_PLANT} --target bod --model ls-svm --out cod.pbo")
+    edit("new-lab.csv", lambda table: table.assign(bod=table["bod"] * [1, 1, 10, 10, 1, 1]))
+    run(DAILY)
+    found = run("health cod.pbo --json", status=3).json
+    assert [found["targets"][name]["ok"] for name in ("out_cod", "bod")] == [True, False]
+    run("report cod.pbo --limit bod=15")
+    assert "The sensor for bod is unwell" in (folder / "cod.html").read_text(encoding="utf-8")
+    pd.read_csv("new-lab.csv")[2:4].drop(columns="out_cod").to_csv("wrong.csv", index=False)
+    assert run("forget cod.pbo wrong.csv --json").json["withdrawn"] == 2
+    run("health cod.pbo")
