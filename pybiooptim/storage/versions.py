@@ -101,7 +101,7 @@ def rollback(path: Destination, to: int | str | None = None, *, exact: bool = Fa
 
             model = hand_over(current, restored)
         content = chosen.path.read_bytes() if model is restored else to_bytes(model)
-        _replace(path, content, "rollback", like=chosen.path)
+        _replace(path, content, "rollback")
     return chosen
 
 
@@ -161,11 +161,13 @@ def _choose(path: Destination, to: int | str | None, is_sound: bool) -> Version:
     raise ValueError(problem)
 
 
-def _replace(path: Destination, content: bytes, cause: str, like: Path | None = None) -> None:
+def _replace(path: Destination, content: bytes, cause: str) -> None:
     """The old model is kept before it is replaced, and others are dropped only afterwards."""
     target = atomic.resolved(path)
     old = target.read_bytes() if target.is_file() else b""
-    with atomic.replacing(path, like=None if target.exists() else like) as stream:
+    # A model that was deleted comes back as private as it was.
+    like = None if target.exists() else next((each.path for each in kept_versions(path)), None)
+    with atomic.replacing(path, like) as stream:
         stream.write(content)
         if old and old != content:
             _keep(target, cause)
@@ -184,6 +186,8 @@ def _keep(target: Path, cause: str) -> None:
     if not folder.is_dir():
         folder.mkdir()
         atomic.copy_access(target.parent, folder)  # whoever may replace the model may keep it
+    for draft in folder.glob(".*.tmp"):  # left by a kill
+        draft.unlink()
     copy = folder / f"{kept[0].number + 1 if kept else 1}-before-{cause}.pbo"
     # A copy and not a hard link, which a program that writes in place would change with the model.
     with target.open("rb") as old, atomic.replacing(copy, like=target) as stream:

@@ -102,6 +102,9 @@ def test_versions_follow_the_models_access_rights(path):
         save_version(pbo.GA(size), path, "update")
         assert {stat.S_IMODE(kept.path.stat().st_mode) for kept in kept_versions(path)} == {mode}
     assert stat.S_IMODE(kept_versions(path)[0].path.parent.stat().st_mode) == 0o770
+    path.unlink()
+    save_version(pbo.GA(13), path, "fit")
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
 @needs_linux
@@ -133,6 +136,7 @@ def test_a_kill_at_any_point_leaves_a_whole_model_and_the_one_before(path, syncs
     assert size == (12 if syncs == 3 else 11)
     rollback(path)
     assert pbo.load(path) == pbo.GA(size - 1)
+    assert len(os.listdir(kept_versions(path)[0].path.parent)) == len(kept_versions(path))
 
 
 def test_a_sensors_name_changes_with_its_fit_alone(path):
