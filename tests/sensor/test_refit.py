@@ -102,9 +102,9 @@ def test_labels_limits_and_composites_are_handed_over():
     assert_same(handed.predict(table[-20:]), expected.predict(table[-20:]))
 
 
-def test_a_plant_that_has_not_changed_keeps_its_sensor():
-    sensor, past, future = plants.fitted("stream")
-    found = refit(sensor.update(future), pd.concat([past, future]))
+def test_a_challenger_that_knows_less_of_an_unchanged_plant_is_turned_down():
+    sensor, _, future = plants.fitted("stream")
+    found = refit(sensor.update(future), future)
     assert (found.replaced, found.sensor) == (False, sensor)
     assert "stays" in str(found)
 
