@@ -21,6 +21,7 @@ from .regressors.presets import PRESETS as PRESETS
 from .regressors.presets import preset as preset
 from .regressors.rbf import RBFRegressor as RBFRegressor
 from .sensor import SoftSensor as SoftSensor
+from .sensor.succession import refit as refit
 from .storage import load as load
 from .storage import save as save
 from .tables import merge_lab as merge_lab

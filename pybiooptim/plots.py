@@ -84,7 +84,7 @@ def plot_predictions(
         measured=measured, predicted=predicted, time=time, lower=lower, upper=upper, batch=batch
     )
     ax = _axes(ax)
-    rows, xlabel = _along_time(rows, ax)
+    rows, xlabel = along_time(rows, ax)
     many = len(rows) > _MOST_POINTS
     ends = np.flatnonzero(np.diff(rows["run"])) + 1
     x = rows["place"].to_numpy()
@@ -136,7 +136,7 @@ def plot_errors(
         batches = rows.groupby("batch", sort=False, dropna=False, observed=True)["error"]
         plot_boxes({label: errors.dropna() for label, errors in batches}, ax=ax)
         return _label(ax, "batch", f"error in {name}")
-    rows, xlabel = _along_time(rows, ax)
+    rows, xlabel = along_time(rows, ax)
     _dots(ax, rows["place"].to_numpy(), rows["error"].to_numpy())
     return _label(ax, xlabel, f"error in {name}")
 
@@ -256,7 +256,7 @@ def _table(**columns: Any) -> pd.DataFrame:
     return rows.astype({key: float for key in given if key not in ("time", "batch")})
 
 
-def _along_time(rows: pd.DataFrame, ax: Axes) -> tuple[pd.DataFrame, str]:
+def along_time(rows: pd.DataFrame, ax: Axes) -> tuple[pd.DataFrame, str]:
     """Sort by batch and time, and add each row's `place` on the axis and its batch's `run`."""
     run = pd.factorize(rows["batch"], use_na_sentinel=False)[0] if "batch" in rows else 0
     time = rows["time"] if "time" in rows else pd.Series(np.arange(len(rows)))

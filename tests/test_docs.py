@@ -39,7 +39,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
         else:
             command = [sys.executable, "-m", *shlex.split(code, comments=True)]
             done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
-            assert done.returncode == 0, f"{code}\n{done.stderr}"
+            expected = 3 if code.endswith("# exit status 3") else 0
+            assert done.returncode == expected, f"{code}\n{done.stderr}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -12,7 +12,7 @@ from pybiooptim.cli.messages import say, tell, working
 from pybiooptim.cli.sources import Source
 
 _DEMO_DAYS = 100
-_DEMO_FILES = ("readings", "lab", "new-readings", "new-lab")
+_DEMO_FILES = ("readings", "lab", "new-readings", "new-lab", "fouled-readings", "fouled-lab")
 
 
 @options.reads_tables("lab", "instrument")
@@ -64,7 +64,7 @@ def fit(
       pybiooptim fit readings.csv --lab lab.xlsx --time date --lab-delay 8h \\
         --target out_cod --inputs flow,in_cod,oxygen --out cod.pbo --report cod.html
     """
-    from pybiooptim.storage import locked
+    from pybiooptim.storage import locked, save_version
 
     output.check_outputs([out, report], source.files(data))
     with working("Fitting"):
@@ -90,7 +90,7 @@ def fit(
         ).fit(table)
     # An update that is under way would otherwise write the old sensor back.
     with locked(out) if out.exists() else nullcontext():
-        sensor.save(out)
+        save_version(sensor, out, "fit")
     _write_report(sensor, report)
     tell(sensor.notes_)
     if as_json:
@@ -128,6 +128,8 @@ def demo(
         ).fit(past)
         live = later[[plant.time, plant.target]].join(sensor.replay(later))
     sheets = [*_sheets(plant, past), *_sheets(plant, plant.table[days == _DEMO_DAYS])]
+    fouled = pbo.datasets.simulate_plant_record(fouled_from=_DEMO_DAYS + 1).table
+    sheets += _sheets(plant, fouled[days > _DEMO_DAYS])
     for path, sheet in zip(files, sheets, strict=False):
         output.write_table(sheet, path)
         say(f"Wrote {path}")

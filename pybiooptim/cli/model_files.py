@@ -50,8 +50,10 @@ def info(
     if not hasattr(loaded, "layout_"):
         _show(facts | loaded.get_params(deep=False), as_json)
         return
+    from pybiooptim.storage import version_name
+
     first, *others = loaded.sensors_
-    facts |= {"target": [first, *others] if others else first}
+    facts |= {"target": [first, *others] if others else first, "version": version_name(loaded)}
     facts |= {name: getattr(loaded.layout_, name) for name in ("time", "batch")}
     settings = ("lab_delay", "lab_covers", "lab_starts", "lab_weight", "limit", "model", "coverage")
     facts |= {name: getattr(loaded, name) for name in settings}

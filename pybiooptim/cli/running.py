@@ -64,6 +64,8 @@ def update(
     Example:
       pybiooptim update cod.pbo today.csv --lab lab.xlsx --out predictions.csv
     """
+    from pybiooptim.storage import save_version
+
     if not data and list(source.joined) != ["lab"]:
         raise ValueError("Give a file of new readings, or --lab with a lab sheet.")
     with working("Updating"), changing(model) as sensor:
@@ -73,7 +75,7 @@ def update(
             said = sensor.replay(table, force=force, limit=_limits("limit", limit))
         rows = _keyed(sensor, table, said)[is_reading]
         # Saved first, so that a closed pipe loses nothing that was learned.
-        sensor.update(table, force=force).save(model)
+        save_version(sensor.update(table, force=force), model, "update")
     health = sensor.health()
     say(str(sensor.last_update_))
     say(str(health))

@@ -162,7 +162,7 @@ def _batches(sensor: Any, review: Review, limit: float | None, ax: Axes) -> Axes
 
 def _placed(sensor: Any, rows: pd.DataFrame, ax: Axes) -> pd.DataFrame:
     """The rows with their `place` along the axis, and their batch's `run`."""
-    rows, along = plots._along_time(rows, ax)
+    rows, along = plots.along_time(rows, ax)
     units = {"zoned": ", UTC", "duration": ", hours"}.get(sensor.layout_.time_kind, "")
     ax.set_xlabel({"row": "lab values, in turn", "time": f"time{units}"}.get(along, along))
     return rows

@@ -33,16 +33,16 @@ class Operations(NamedTuple):
         return pd.DataFrame(self._answers(memory, memory, rows, places, len(table)), table.index)
 
     def replay(self, table: pd.DataFrame, force: bool) -> pd.DataFrame:
-        rows, places, memory = self._admit(table, False, force)
+        rows, places, memory = self.admit(table, False, force)
         learned, _ = learn(self.fitted, memory, rows, score_all=True)
         return pd.DataFrame(self._answers(memory, learned, rows, places, len(table)), table.index)
 
     def update(self, table: pd.DataFrame, force: bool) -> Learned:
-        rows, places, memory = self._admit(table, True, force)
+        rows, places, memory = self.admit(table, True, force)
         return self._kept(*learn(self.fitted, memory, rows), len(table) - count(places >= 0))
 
     def step(self, table: pd.DataFrame, force: bool) -> tuple[dict[str, Any], Learned]:
-        rows, places, memory = self._admit(table, True, force, self.fitted.layout.measured)
+        rows, places, memory = self.admit(table, True, force, self.fitted.layout.measured)
         learned, update = learn(self.fitted, memory, rows)
         columns = self._answers(memory, learned, rows, places, 1)
         said = {name: values.tolist()[0] for name, values in columns.items()}
@@ -107,7 +107,7 @@ class Operations(NamedTuple):
         )
         return rows, places, replace(memory, batches=batches)
 
-    def _admit(
+    def admit(
         self, table: pd.DataFrame, lasting: bool, force: bool, optional: Sequence[Any] = ()
     ) -> tuple[Readings, Integers, Memory]:
         rows, places, memory = self._read(table, True, optional)

@@ -6,6 +6,7 @@ import numpy as np
 
 from pybiooptim.sensor.evaluation.exceedance import chance_above, tally
 from pybiooptim.sensor.evaluation.scores import Validation
+from pybiooptim.sensor.online.review import labs_since_fit
 from pybiooptim.sensor.online.state import Fitted, Memory
 
 
@@ -16,7 +17,7 @@ def backtest(
     if limit is None:
         return None
     held, monitor = validation.held, fitted.monitor
-    later = memory.labs.take(memory.labs.monitored & ~fitted.clock.fitted(memory.labs))
+    later = labs_since_fit(fitted, memory)
     y, censored = np.r_[held.y, later.y], np.r_[held.censored, later.censored]
     value, width = (
         np.r_[held.predicted.value, later.prediction],

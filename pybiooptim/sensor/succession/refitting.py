@@ -11,7 +11,7 @@ from pybiooptim._parameters import refuse
 from pybiooptim.sensor.data.layout import check_table
 from pybiooptim.sensor.soft_sensor import SoftSensor
 from pybiooptim.sensor.succession.handover import hand_over
-from pybiooptim.sensor.succession.trial import Comparison, Trial
+from pybiooptim.sensor.succession.trial import Trial, TrialScore
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Refit:
 
     replaced: bool
     sensor: SoftSensor = field(repr=False)
-    comparisons: dict[Any, Comparison]
+    comparisons: dict[Any, TrialScore]
     challenger: SoftSensor | None = field(repr=False, default=None)
 
     def __str__(self) -> str:

@@ -25,7 +25,7 @@ _BLOCKS, _CONFIDENCE = 10, 0.95
 
 
 @dataclass(frozen=True)
-class Comparison:
+class TrialScore:
     """Two sensors' errors on the same lab values.
 
     Attributes
@@ -69,7 +69,7 @@ class Trial:
                 f"for the comparison. {error}"
             ) from None
 
-    def compare(self, challenger: Any) -> Comparison:
+    def compare(self, challenger: Any) -> TrialScore:
         new, old = self._caught_up(challenger), self.old
         twin = new.find(translate(self.labs, old, new)[0], new.lab_rows)
         theirs, ours = old.memory.labs, new.memory.labs.take(twin)
@@ -142,10 +142,10 @@ class Trial:
 
 def _read(sensor: Any, table: pd.DataFrame, force: bool) -> tuple[Readings, Integers, Memory]:
     """As for a replay, since rows from before the memory are no mistake here."""
-    return Operations(sensor.fitted_, sensor.memory_)._admit(table, lasting=False, force=force)
+    return Operations(sensor.fitted_, sensor.memory_).admit(table, lasting=False, force=force)
 
 
-def judge(in_service: Floats, challenger: Floats) -> Comparison:
+def judge(in_service: Floats, challenger: Floats) -> TrialScore:
     """From each side's absolute errors, in order of batch and time."""
     theirs, ours = (rmse(errors, 0 * errors) for errors in (in_service, challenger))
     # Neighbouring errors are alike, so the paired t-test is on the means of blocks.
@@ -156,4 +156,4 @@ def judge(in_service: Floats, challenger: Floats) -> Comparison:
         verdict = "better"
     elif ours > (1 + (_CLEAR_GAIN if gains.mean() < -chance else _LARGE_LOSS)) * theirs:
         verdict = "worse"
-    return Comparison(len(in_service), theirs, ours, verdict)
+    return TrialScore(len(in_service), theirs, ours, verdict)
