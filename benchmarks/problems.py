@@ -2,6 +2,8 @@
 
 import numpy as np
 
+NUMBA_AIMS = 1.2, 2  # the floor and the goal of every race on that back end
+
 
 def regression(rows, inputs, outputs=1, noise=0.1, seed=0):
     """Smooth and noisy, with every column spanning [-1, 1], so that scaling changes nothing."""

@@ -7,7 +7,7 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from sklearn.kernel_ridge import KernelRidge
 
 import pybiooptim as pbo
-from benchmarks.problems import mse, regression
+from benchmarks.problems import NUMBA_AIMS, mse, regression
 
 
 @pytest.mark.parametrize(("rows", "floor", "goal"), [(1200, 1.8, 2.5), (4000, 1.5, 2)])
@@ -17,7 +17,7 @@ def test_fixed_settings(race, backend, rows, floor, goal):
         pbo.LSSVMRegressor("rbf", C=100.0, sigma2=2.0, scale=False),
         KernelRidge(0.01, kernel="rbf", gamma=0.5),
     )
-    aims = (floor, goal) if backend == "cpp" else (1,)
+    aims = (floor, goal) if backend == "cpp" else NUMBA_AIMS
     race(
         f"LS-SVM fit, {rows:,} rows, {backend}",
         lambda: ours.fit(x, y),

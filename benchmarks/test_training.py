@@ -1,14 +1,17 @@
 """Training networks, against the peers. Both sides start from the same weights."""
 
+import warnings
+
 import numpy as np
 import pytest
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
 import pybiooptim as pbo
 from benchmarks.peers import arrays
 from benchmarks.peers.mealpy_networks import remote_fit
-from benchmarks.problems import mse, regression
+from benchmarks.problems import NUMBA_AIMS, mse, regression
 from pybiooptim import kernels
 
 
@@ -26,11 +29,12 @@ def starts_of(model, x, y):
 class Restarts:
     """1,000 restarts of 20 accepted steps. The peers get as many solves as ours take on average."""
 
-    def __init__(self):
-        self.x, self.y = regression(47, 7, noise=0.5)
+    def __init__(self, rows=47, inputs=7, units=6):
+        self.name = f"1,000 LM restarts, {rows} rows, {inputs}-{units}-1"
+        self.x, self.y = regression(rows, inputs, noise=0.5)
         self.x1, self.model = (
             arrays.with_ones(self.x),
-            network(6, n_restarts=1000, n_members=1000, max_iter=20),
+            network(units, n_restarts=1000, n_members=1000, max_iter=20),
         )
         self.starts = starts_of(self.model, self.x, self.y).weights_
         self.trials = round(self.ours().n_passes_ / 1000) - 21
@@ -51,14 +55,15 @@ def test_restarts(race):
     job = Restarts()
     compiled = arrays.jax_restarts(job.x1, job.y, job.trials)
     peers = {"NumPy + LAPACK": job.numpy, "JAX": lambda: np.asarray(compiled(job.starts))}
-    job.check(race("1,000 LM restarts, 47 rows, 7-6-1", job.ours, peers, 10, 20).results)
+    job.check(race(job.name, job.ours, peers, {"JAX": 15, "NumPy + LAPACK": 10}, 20).results)
 
 
-def test_restarts_on_one_thread(race, backend):
-    job, floor = Restarts(), 8 if backend == "cpp" else 1
+@pytest.mark.parametrize("shape", [(47, 7, 6), (33, 5, 6), (60, 9, 7)], ids=str)
+def test_restarts_on_one_thread(race, backend, shape):
+    job, aims = Restarts(*shape), (10, 20) if backend == "cpp" else NUMBA_AIMS
     with threadpool_limits(1):
-        name = f"1,000 LM restarts, one thread, {backend}"
-        job.check(race(name, job.ours, {"NumPy + LAPACK": job.numpy}, floor).results)
+        name = f"{job.name}, one thread, {backend}"
+        job.check(race(name, job.ours, {"NumPy + LAPACK": job.numpy}, *aims).results)
 
 
 @pytest.mark.parametrize(
@@ -133,11 +138,26 @@ def test_momentum(race, backend):
             "scikit-learn": scikit_learn,
             "JAX": lambda: mean_error(compiled(start.weights_[0])),
         }
-    aims = {"scikit-learn": 5, "JAX": 1.5, "NumPy": 1}, {"scikit-learn": 15, "JAX": 3}
+    aims = {"scikit-learn": 5, "JAX": 2, "NumPy": 1.2}, {"scikit-learn": 15, "JAX": 3, "NumPy": 2}
     name = f"1,000 epochs with momentum, 720 rows, 4-10-1, {backend}"
     results = race(name, lambda: model.fit(x, y), peers, *aims).results
     ours = mse(results.pop("ours"), x, y)
     assert list(results.values()) == pytest.approx([ours] * len(peers), rel=1e-3)
+
+
+def test_a_wide_table_with_the_defaults(race):
+    x, y = regression(7000, 200)
+    train, test = (x[:5000], y[:5000]), (x[5000:], y[5000:])
+    ours = pbo.BPRegressor(random_state=0)
+    # Its defaults end at thirteen times our squared error. These come nearest for their time.
+    tuned = MLPRegressor(
+        hidden_layer_sizes=(8, 6), activation="tanh", solver="lbfgs", max_iter=200, random_state=0
+    )
+    mlps = {"MLP, defaults": MLPRegressor(random_state=0), "MLP, one 8-6 by L-BFGS": tuned}
+    peers = {name: lambda mlp=mlp: mlp.fit(*train) for name, mlp in mlps.items()}
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        race("default BPRegressor, 5,000 rows of 200 inputs", lambda: ours.fit(*train), peers, 2, 5)
+    assert mse(ours, *test) < min(mse(mlp, *test) for mlp in mlps.values())
 
 
 def fitness_job(rows, inputs, units, count):
@@ -163,7 +183,7 @@ def test_fitness(race, shape):
         jax.device_put(inputs[1:]),
     )
     results = race(
-        name, ours, {"JAX": lambda: np.asarray(compiled(inputs[0], *data))}, 2, 4
+        name, ours, {"JAX": lambda: np.asarray(compiled(inputs[0], *data))}, 4, 6
     ).results
     np.testing.assert_allclose(results["ours"], results["JAX"], rtol=1e-10)
 
@@ -171,7 +191,10 @@ def test_fitness(race, shape):
 def test_fitness_on_one_thread(race, backend):
     name, ours, inputs = fitness_job(218, 6, 14, 40)
     with threadpool_limits(1):
-        peers, floor = {"NumPy": lambda: arrays.errors(np, *inputs)}, 10 if backend == "cpp" else 1
+        peers, floor = (
+            {"NumPy": lambda: arrays.errors(np, *inputs)},
+            10 if backend == "cpp" else NUMBA_AIMS[0],
+        )
         results = race(f"{name}, one thread, {backend}", ours, peers, floor).results
     np.testing.assert_allclose(results["ours"], results["NumPy"], rtol=1e-10)
 

@@ -16,7 +16,7 @@ _STAGES: ContextVar[list[str] | None] = ContextVar("stages", default=None)
 
 @contextmanager
 def working(label: str, shown: bool = True) -> Iterator[None]:
-    """After two seconds, show the label, the stage and the time on standard error, and then erase it."""
+    """From two seconds on, show the label, the stage and the time on standard error."""
     if _STAGES.get() is not None:
         yield
         return

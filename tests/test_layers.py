@@ -8,7 +8,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "pybiooptim"
 LAYERS = [
     {"__init__", "__version__", "_core", "_types", "_blas", "_options", "_parameters"},
-    {"_columns", "_series", "_splits", "measures"},
+    {"_columns", "_progress", "_series", "_splits", "measures"},
     {"kernels"},
     {"optimizers"},
     {"regressors"},

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 from typer import Option
 
 import pybiooptim as pbo
+from pybiooptim._progress import working
 from pybiooptim.cli import options, output
-from pybiooptim.cli.messages import say, tell, working
+from pybiooptim.cli.messages import say, tell
 from pybiooptim.cli.sources import Source
 
 _DEMO_DAYS = 100

@@ -1,8 +1,7 @@
-"""What goes to standard error: notes, progress, and errors."""
+"""What goes to standard error: notes and errors."""
 
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 
 def say(text: str) -> None:
@@ -21,18 +20,3 @@ def worded(problem: BaseException | str) -> str:
     if isinstance(problem, OSError) and problem.strerror:
         return f"{problem.filename or 'Standard output'}: {problem.strerror}."
     return str(problem)
-
-
-@contextmanager
-def working(label: str) -> Iterator[None]:
-    """Show that work goes on, and for how long, if standard error is a terminal."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeElapsedColumn
-
-    columns = label, BarColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
-        progress.add_task(label, total=None)
-        yield

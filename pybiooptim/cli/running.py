@@ -10,8 +10,9 @@ from typer import Argument, Option
 
 import pybiooptim as pbo
 from pybiooptim._columns import find_column, plain_name
+from pybiooptim._progress import working
 from pybiooptim.cli import options, output
-from pybiooptim.cli.messages import say, tell, working
+from pybiooptim.cli.messages import say, tell
 from pybiooptim.cli.sources import Source, as_lab_sheet
 
 

@@ -7,8 +7,9 @@ from typing import Annotated
 from typer import Option
 
 import pybiooptim as pbo
+from pybiooptim._progress import working
 from pybiooptim.cli import options, output
-from pybiooptim.cli.messages import tell, working
+from pybiooptim.cli.messages import tell
 from pybiooptim.cli.sources import Source
 
 

@@ -7,8 +7,9 @@ import typer
 from typer import Argument, Option
 
 import pybiooptim as pbo
+from pybiooptim._progress import working
 from pybiooptim.cli import options, output
-from pybiooptim.cli.messages import say, tell, working
+from pybiooptim.cli.messages import say, tell
 from pybiooptim.cli.running import changing, load_sensor, rows_to_learn
 from pybiooptim.cli.sources import Source
 

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pybiooptim._parameters import check_integer, refuse
+from pybiooptim._progress import working
 from pybiooptim._series import parse_numbers
 from pybiooptim.comparison.models import MODEL_NAMES, named_models
 from pybiooptim.comparison.result import Comparison
@@ -75,7 +76,8 @@ def compare(
     rows = _rows_for(named.values(), partial(usable_rows, table, target, inputs, time, batch))
     plan = plan_splits(rows, numbers, cv)
     draws = [Draw(seed, rows, split) for seed, split in zip(plan.seeds, plan.splits, strict=True)]
-    return Comparison(rows, plan, run_trials(named, draws, n_jobs, progress), baseline)
+    with working("Comparing", shown=not progress):
+        return Comparison(rows, plan, run_trials(named, draws, n_jobs, progress), baseline)
 
 
 def _rows_for(models: Collection[Any], usable: Callable[..., ComparedRows]) -> ComparedRows:

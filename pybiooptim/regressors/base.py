@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from pybiooptim import kernels
+from pybiooptim._progress import working
 from pybiooptim._splits import shuffled_folds
 from pybiooptim._types import Floats, Integers
 
@@ -116,7 +117,8 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
         fresh.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")}
         fresh._check_settings()
         rows = fresh._checked_rows(X, y, sample_weight, groups)
-        fresh._fit(rows)
+        with working(f"Fitting {type(self).__name__}"):
+            fresh._fit(rows)
         fresh._keep(rows)
         self.__dict__ = fresh.__dict__
         return self
@@ -151,7 +153,8 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
             return shaped
         from pybiooptim.regressors.uncertainty import deviations  # which builds on this module
 
-        return shaped, deviations(self, x, predictions).reshape(shaped.shape)
+        with working("Cross-validating"):
+            return shaped, deviations(self, x, predictions).reshape(shaped.shape)
 
     def _keep(self, rows: Rows) -> None:
         # Copies, since checked rows may still be the caller's own arrays.

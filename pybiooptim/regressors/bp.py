@@ -12,6 +12,7 @@ from pybiooptim._parameters import (
     make_rng,
     refuse,
 )
+from pybiooptim._progress import counted
 from pybiooptim._types import Seed
 from pybiooptim.optimizers import Optimizer, resolve
 from pybiooptim.regressors.base import Rows
@@ -173,7 +174,7 @@ class BPRegressor(DenseRegressor):
         )
         runs = [
             self._train(network, *hold_out(rows, fraction, rng), len(share), rng)
-            for share in np.array_split(np.arange(self.n_restarts), splits)
+            for share in counted("group", np.array_split(np.arange(self.n_restarts), splits))
         ]
         scores = np.concatenate([training.scores for training, _ in runs])
         self._refuse_divergence(scores.min(), self.learning_rate)

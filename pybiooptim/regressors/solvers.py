@@ -86,6 +86,11 @@ class QuasiNewton:
     memory, iterations, halvings = 10, 2, 30
 
     def __init__(self, network: Network, rows: Rows, count: int) -> None:
+        check_memory(
+            f"L-BFGS with {count:,} networks of {network.n_weights:,} weights",
+            4 * self.memory * count * network.n_weights,
+            'Use smaller hidden_layer_sizes, or solver="adaptive".',
+        )
         self.network, self.rows = network, rows
         self.gradient = np.full((count, network.n_weights), np.nan)
         # The latest moves and the changes of the gradient along them, oldest first.
@@ -101,7 +106,9 @@ class QuasiNewton:
             self._iterate(active, weights, reached, passes)
         is_flat = np.linalg.norm(self.gradient[active], axis=1) <= _LEAST_GRADIENT * self.rows.total
         has_moved = reached < errors
-        status = np.select([reached <= goal, is_flat, ~has_moved], [GOAL, GRADIENT, STALLED], RUNNING)
+        status = np.select(
+            [reached <= goal, is_flat, ~has_moved], [GOAL, GRADIENT, STALLED], RUNNING
+        )
         reached = np.where(has_moved, reached, np.nan)
         return Steps(weights[:, None], reached[:, None], passes[:, None], status)
 
@@ -157,7 +164,7 @@ class Marquardt:
         check_memory(
             f"Levenberg-Marquardt with {network.n_weights:,} weights and {len(rows):,} rows",
             2.5 * min(network.n_weights, rows.y.size) ** 2,
-            'Use smaller hidden_layer_sizes, or solver="adaptive".',
+            'Use smaller hidden_layer_sizes, or solver="lbfgs".',
         )
         self.network, self.rows = network, rows
         self.damping = np.full(count, self.first_damping)

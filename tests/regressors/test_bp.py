@@ -40,11 +40,14 @@ def test_published_weights_reproduce_predict(backend, activation, output):
     )
 
 
-def test_no_hidden_layer_is_weighted_least_squares(backend):
+@pytest.mark.parametrize("solver", ["lm", "lbfgs"])
+def test_no_hidden_layer_is_weighted_least_squares(backend, solver):
     weight = np.random.default_rng(0).uniform(0.1, 3, len(X))
     design = np.column_stack([X, np.ones(len(X))])
     expected = design @ np.linalg.lstsq(design * weight[:, None] ** 0.5, Y * weight**0.5)[0]
-    assert_allclose(one_network(()).fit(X, Y, weight).predict(X), expected, atol=1e-5)
+    assert_allclose(
+        one_network((), solver=solver).fit(X, Y, weight).predict(X), expected, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("solver", ["gd", "adaptive"])
@@ -55,7 +58,7 @@ def test_a_weight_is_a_repeated_row(backend, solver):
     assert_allclose(weighted.predict(X), repeated.predict(X), rtol=1e-9)
 
 
-@pytest.mark.parametrize("solver", ["lm", "bayes", "adaptive", "gd"])
+@pytest.mark.parametrize("solver", ["lm", "bayes", "adaptive", "gd", "lbfgs"])
 def test_the_curve_is_the_training_error_and_max_iter_counts_steps(backend, solver):
     model = one_network(solver=solver, max_iter=7).fit(X, Y)
     assert (model.n_iter_, len(model.loss_curve_), model.stop_reason_) == (7, 8, "max_iter")
@@ -63,7 +66,7 @@ def test_the_curve_is_the_training_error_and_max_iter_counts_steps(backend, solv
     assert model.n_passes_ == model.loss_passes_[-1] >= 8
 
 
-@pytest.mark.parametrize("solver", ["lm", "adaptive"])
+@pytest.mark.parametrize("solver", ["lm", "adaptive", "lbfgs"])
 def test_training_stops_at_the_first_step_under_the_goal(backend, solver):
     model = one_network(solver=solver, goal=0.12).fit(X, Y)
     assert model.stop_reason_ == "goal"
@@ -179,3 +182,13 @@ def test_nguyen_widrow_spreads_units_over_the_inputs_range():
     layer = network.layers(nguyen_widrow(network, 1, (0, 10), np.random.default_rng(0)))[0][0]
     assert_allclose(np.abs(layer[:, 0]), 0.7 * 9 / 5)
     assert_allclose(np.sort(-layer[:, 1] / layer[:, 0]), np.linspace(0, 10, 9), atol=1e-12)
+
+
+@pytest.mark.parametrize(("inputs", "solver"), [(10, "lm"), (150, "lbfgs")])
+def test_the_default_solver_suits_the_size(inputs, solver):
+    x = np.random.default_rng(0).uniform(-1, 1, (1500, inputs))
+    y = np.sin(x[:, :10].sum(axis=1) / 2)
+    model = pbo.BPRegressor(n_restarts=2, max_iter=40, random_state=0).fit(x[:1300], y[:1300])
+    named = clone(model).set_params(solver=solver).fit(x[:1300], y[:1300])
+    assert_array_equal(model.weights_, named.weights_)
+    assert model.score(x[1300:], y[1300:]) > 0.8

@@ -51,7 +51,7 @@ import re, resource, numpy as np, pybiooptim as pbo
 x = np.random.default_rng(0).normal(size=(60_000, 3))
 models = [
     pbo.LSSVMRegressor(solver="exact"), pbo.LSSVMRegressor(C=1.0, sigma2=1.0, n_landmarks=30_000),
-    pbo.BPRegressor((300, 300)), pbo.BPRegressor((10**5, 10**5), solver="gd"),
+    pbo.BPRegressor((300, 300), solver="lm"), pbo.BPRegressor((10**5, 10**5), solver="gd"),
     pbo.BPRegressor(n_restarts=10**9), pbo.RBFRegressor(50_000), pbo.HitRateSearch(),
 ]
 pbo.LSSVMRegressor().fit(x[:99], x[:99, 0])
