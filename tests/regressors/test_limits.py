@@ -68,7 +68,7 @@ for model in [*models, pbo.LSSVMRegressor(C=1.0, sigma2=1.0)]:
     ways = [
         "nystrom",
         "n_landmarks",
-        "adaptive",
+        "lbfgs",
         "hidden_layer",
         "n_restarts",
         "n_centers",
