@@ -31,6 +31,24 @@ def pytest_configure(config):
         config.args = [str(config.rootpath / "benchmarks")]
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _without_skips((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _without_skips((yield))
+
+
+def _without_skips(report):
+    """`.ci/run` installs the servers and the browser, so there a skip means a broken install."""
+    needs_programs = report.nodeid.startswith(("tests/service/", "tests/report/"))
+    if report.skipped and needs_programs and os.environ.get("PYBIOOPTIM_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"This must run here. {report.longrepr[-1]}"
+    return report
+
+
 def pytest_report_header():
     return f"pybiooptim: {kernels.backend()}"
 

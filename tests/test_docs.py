@@ -37,8 +37,14 @@ def test_examples_run(page, tmp_path, monkeypatch):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
         else:
-            command = [sys.executable, "-m", *shlex.split(code, comments=True)]
-            done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+            line, _, source = code.partition(" < ")
+            done = subprocess.run(
+                [sys.executable, "-m", *shlex.split(line, comments=True)],
+                input=Path(source).read_text(encoding="utf-8") if source else "",
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+            )
             assert done.returncode == 0, f"{code}\n{done.stderr}"
 
 

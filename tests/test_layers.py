@@ -14,7 +14,7 @@ LAYERS = [
     {"regressors"},
     {"analysis", "comparison", "datasets", "export", "plots", "sensor", "storage", "tables"},
     {"decisions"},
-    {"__main__", "claims", "cli", "report"},
+    {"__main__", "claims", "cli", "report", "service"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 

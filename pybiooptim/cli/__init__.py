@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import typer
 
 from pybiooptim._options import options_as_flags
-from pybiooptim.cli import fitting, model_files, planning, running, studying, upkeep
+from pybiooptim.cli import fitting, model_files, planning, running, serving, studying, upkeep
 from pybiooptim.cli.messages import say, worded
 from pybiooptim.cli.options import spread_lists
 
@@ -22,6 +22,7 @@ _COMMANDS = (
     studying.compare,
     planning.suggest,
     *running.COMMANDS,
+    serving.run,
     *upkeep.COMMANDS,
     model_files.export,
     model_files.info,

@@ -102,7 +102,7 @@ def widen(
         notes.append(Note("repeats", f"{text} the clocks go back. The last value stands."))
         table, rows, columns = table[kept], rows[kept], columns[kept]
     if options.step is not None:
-        steps, keys = _rows(keys, batch, _step_ends(keys[time], options.step))
+        steps, keys = _rows(keys, batch, step_ends(keys[time], options.step))
         rows = steps[rows]
         notes.append(Note("step", f"Averaged over steps of {options.step}, each dated at its end."))
     if (empty := len(keys) * len(names) - len(table)) > max(1000, 3 * len(table)):
@@ -119,6 +119,19 @@ def widen(
         limits = _means(table[limit_column(value)], places, keys, headings)
         parts.append(limits.dropna(axis=1, how="all").rename(columns=limit_column))
     return pd.concat(parts, axis=1), notes
+
+
+def gather(values: pd.DataFrame, step: Any) -> pd.DataFrame:
+    """`widen`'s rule alone, for the columns `batch`, `time`, `tag` and `value`.
+
+    The result has a column for each tag, and is indexed by batch and time.
+    """
+    times = values["time"] if step is None else step_ends(values["time"], step)
+    rows, keys = _rows(values, "batch", times)
+    columns, names = pd.factorize(values["tag"])
+    places = (rows + len(keys) * columns)[values["value"].notna()]
+    means = _means(values["value"].dropna(), places, keys, list(names))
+    return means.set_axis(pd.MultiIndex.from_frame(keys))
 
 
 def _check_meaning(
@@ -179,7 +192,8 @@ def _last_values(
     return ~filled_last.duplicated(keep="last").sort_index().to_numpy()
 
 
-def _step_ends(times: pd.Series, step: Any) -> pd.Series:
+def step_ends(times: pd.Series, step: Any) -> pd.Series:
+    """The end of the step that each time lies in. A time at a step's very end belongs to it."""
     span = parse_span("step", step, times.dtype.kind in "Mm")
     if span == 0 or times.dtype.kind not in "Mmiuf":
         refuse("step", step, "above zero, and for a time column of dates or numbers")

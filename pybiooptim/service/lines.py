@@ -1,0 +1,111 @@
+"""JSON lines on standard input and output. Each line gets exactly one in answer."""
+
+import json
+import queue
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+
+from pybiooptim.service.answers import Answer, Answers, Record
+from pybiooptim.service.log import log_once
+from pybiooptim.service.model import ModelFile
+
+LONGEST_LINE = 2**20
+_LINES_AT_ONCE = 10_000
+
+
+class Lines:
+    """Needs no journal: a caller that got no answer sends its line again."""
+
+    def __init__(self, model: ModelFile) -> None:
+        if sys.stdin is None:
+            raise ValueError("Standard input is closed, so there is nothing to answer.")
+        self._model, self._has_ended = model, False
+        self._taken: list[dict[str, Any] | str] = []  # a line's object, or what is wrong with it
+        # A thread, because no portable call says how much of a pipe is waiting.
+        self._waiting: queue.Queue[dict[str, Any] | str | None] = queue.Queue(_LINES_AT_ONCE)
+        threading.Thread(target=self._read, args=[sys.stdin.fileno()], daemon=True).start()
+
+    def take(self) -> list[Record] | None:
+        if self._has_ended:
+            return None
+        self._taken = []
+        with suppress(queue.Empty):
+            while len(self._taken) < _LINES_AT_ONCE:
+                if (line := self._waiting.get(block=not self._taken, timeout=1)) is None:
+                    self._has_ended = True
+                    break
+                self._taken.append(line)
+        self._taken = [line if isinstance(line, str) else self._named(line) for line in self._taken]
+        return [line for line in self._taken if not isinstance(line, str)]
+
+    def hold(self, answers: Answers) -> None:
+        pass
+
+    def give(self, answers: Answers) -> None:
+        said, lines = iter(answers), []
+        for line in self._taken:
+            if isinstance(line, str):
+                log_once(f"Skipped a line: {line}")
+                lines.append(self._worded({}, self._model.refusal(line)))
+            else:
+                lines.append(self._worded(line, next(said)))
+        print("".join(lines), end="", flush=True)
+
+    def fail(self, reason: str) -> None:
+        log_once(reason)
+        self.give([self._model.refusal(reason)] * len(self._taken))
+
+    def close(self) -> None:
+        pass
+
+    def _read(self, descriptor: int) -> None:
+        # A stream of its own: Python aborts at exit if a thread is reading `sys.stdin`.
+        with suppress(OSError), open(descriptor, "rb", closefd=False) as stream:
+            while line := stream.readline(LONGEST_LINE):
+                parsed = parse_object(line)
+                while len(line) == LONGEST_LINE and not line.endswith(b"\n"):
+                    parsed, line = "The line is over 1 MiB long.", stream.readline(LONGEST_LINE)
+                self._waiting.put(parsed)
+        self._waiting.put(None)
+
+    def _named(self, line: dict[str, Any]) -> Record | str:
+        record = {}
+        for key, value in line.items():
+            if (name := self._model.find(key)) is None:
+                log_once(f"Ignoring {key!r}, which is none of {self._model.columns.every}.")
+            elif isinstance(value, list | dict):
+                return f"{key!r} must be a single value."
+            else:
+                record[name] = value
+        return record or f"The line has none of {self._model.columns.every}."
+
+    def _worded(self, record: Record, answers: list[Answer]) -> str:
+        keys = {str(name): record.get(name) for name in self._model.columns.keys}
+        if isinstance(self._model.sensor.target, list | tuple):
+            return json.dumps(keys | {answer["target"]: answer for answer in answers}) + "\n"
+        return json.dumps(keys | answers[0]) + "\n"
+
+
+def _finite(text: str) -> float | None:
+    return number if abs(number := float(text)) < float("inf") else None
+
+
+_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
+
+
+def parse_json(text: bytes) -> Any:
+    """NaN and infinity are no readings, and become None."""
+    try:
+        return _DECODER.decode(text.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"It is not JSON in UTF-8: {error}.") from None
+
+
+def parse_object(line: bytes) -> dict[str, Any] | str:
+    try:
+        parsed = parse_json(line)
+    except ValueError as error:
+        return str(error)
+    return parsed if isinstance(parsed, dict) else "It is not a JSON object."

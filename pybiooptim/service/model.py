@@ -1,0 +1,125 @@
+"""The model file in service. It is shared with other commands, and holds all that was answered."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pybiooptim.service.answers import Answers, Record, from_table, refusal
+from pybiooptim.service.columns import Columns, matcher
+from pybiooptim.service.log import cleaned, log, log_once
+from pybiooptim.storage import load, locked, save_version, version_name
+
+
+class ModelFile:
+    def __init__(self, path: Path) -> None:
+        self.path, self.loads = path, 0
+        self._seen: Any = None
+        self._refresh()
+
+    def answer(self, records: list[Record], before_saving: Callable[[Answers], None]) -> Answers:
+        """Answer and learn the records as `step` would, one after the other, and save."""
+        if not records:
+            self._refresh()
+            return []
+        with locked(self.path):
+            self._refresh()
+            # Should anything fail from here on, the file is what counts.
+            seen, self._seen = self._seen, None
+            answers, has_learned = self._step_through(self._table(records))
+            before_saving(answers)
+            if has_learned:
+                save_version(self.sensor, self.path, "run")
+            self._seen = self._fingerprint() if has_learned else seen
+        return answers
+
+    def refusal(self, reason: object) -> list[dict[str, Any]]:
+        return refusal(self.columns.targets, self.version, cleaned(reason))
+
+    def _fingerprint(self) -> bytes:
+        """A model file starts with the checksum of its content. Its date may be too coarse."""
+        with self.path.open("rb") as stream:
+            return stream.read(1024)
+
+    def _refresh(self) -> None:
+        if (found := self._fingerprint()) == self._seen:
+            return
+        sensor = load(self.path)
+        if not hasattr(sensor, "layout_"):
+            raise ValueError(f"{self.path} holds a {type(sensor).__name__}, not a fitted sensor.")
+        self.sensor, self._seen = sensor.set_params(verbose=False), found
+        self.columns, self.version = Columns.of(sensor), version_name(sensor)
+        self.find, self.loaded_until = matcher(self.columns.every), self._last_reading()
+        if self.loads:
+            log(f"Read {self.path} again. It holds {self.version}.")
+        self.loads += 1
+
+    def _last_reading(self) -> Any:
+        """Its date, if the sensor has dates."""
+        part = next(iter(self.sensor.sensors_.values()))
+        rows = part.memory_.rows
+        times = rows.time[~rows.sampled | ~np.isnan(rows.x).all(axis=1)]
+        has_any = self.columns.dated and len(times)
+        return part.layout_.instants(times.max(keepdims=True))[0] if has_any else None
+
+    def _table(self, records: list[Record]) -> pd.DataFrame:
+        cells = {name: [record.get(name) for record in records] for name in self.columns.every}
+        return pd.DataFrame(cells, dtype=object)
+
+    def _step_through(self, table: pd.DataFrame) -> tuple[Answers, bool]:
+        """Many rows at once are far quicker. A part that is refused is halved to find the row."""
+        answers: Answers = []
+        parts, has_learned = [table], False
+        while parts:
+            rows = parts.pop()
+            try:
+                if len(cuts := self._cuts(typed := self._typed(rows))):
+                    ends = zip([0, *cuts], [*cuts, len(rows)], strict=True)
+                    parts += reversed([rows.iloc[start:end] for start, end in ends])
+                    continue
+                said = self.sensor.replay(typed)
+                self.sensor.update(typed)
+            except (ValueError, TypeError, OverflowError) as error:
+                if len(rows) > 1:
+                    parts += [rows.iloc[len(rows) // 2 :], rows.iloc[: len(rows) // 2]]
+                else:
+                    log_once(f"Skipped the row {rows.iloc[0][self.columns.keys].tolist()}: {error}")
+                    answers.append(self.refusal(error))
+            else:
+                answers += from_table(said, self.columns.targets, self.version)
+                has_learned = True
+                self._tell_of_ignored()
+        return answers, has_learned
+
+    def _typed(self, rows: pd.DataFrame) -> pd.DataFrame:
+        typed = rows.infer_objects()
+        if self.columns.time_kind == "duration":  # which JSON and most servers lack
+            spans = typed[self.columns.time]
+            unit = "s" if spans.dtype.kind in "iuf" else None
+            typed[self.columns.time] = pd.to_timedelta(spans, unit=unit)
+        return typed
+
+    def _cuts(self, rows: pd.DataFrame) -> list[int]:
+        """Where `replay` would tell a row of something that came only after it."""
+        columns = self.columns
+        if columns.time is None or len(rows) == 1:
+            return []
+        keys = pd.DataFrame({"time": self.sensor.layout_.read_times(rows)})
+        times, is_reading = keys["time"].ffill(), rows[columns.measured].notna().any(axis=1)
+        is_cut = (times.diff() < 0).to_numpy()
+        if columns.batch is not None:
+            keys["batch"] = pd.factorize(rows[columns.batch])[0]
+            if not columns.dated:  # nothing else says which batch came first
+                is_cut = is_cut | keys["batch"].diff().fillna(0).ne(0).to_numpy()
+        # A lab value may join the reading of its time. Any other repeat is a correction.
+        is_lab = rows[columns.targets].notna().any(axis=1).to_numpy()
+        repeats = keys.duplicated().to_numpy() & is_reading.to_numpy()
+        repeats |= keys.assign(is_lab=is_lab).duplicated().to_numpy()
+        return np.flatnonzero(is_cut | repeats).tolist()
+
+    def _tell_of_ignored(self) -> None:
+        for target, part in self.sensor.sensors_.items():
+            if part.last_update_.ignored:
+                log(f"Not all was learned for {target}. {part.last_update_}")

@@ -1,0 +1,200 @@
+"""The plant's servers as the loop sees them: values come into the journal, and answers leave it."""
+
+import time
+from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from dateutil.tz import tzlocal
+
+from pybiooptim.service.adapters import Setup
+from pybiooptim.service.answers import REFUSED, Answers, Record
+from pybiooptim.service.clock import Clock
+from pybiooptim.service.config import ANSWERS, LAB, READINGS, Config, Section, Server
+from pybiooptim.service.journal import Journal
+from pybiooptim.service.link import Link
+from pybiooptim.service.log import log, log_once
+from pybiooptim.service.model import ModelFile
+from pybiooptim.service.source import Source
+from pybiooptim.service.steps import Step, lab_steps, last_end, reading_steps, watermark
+from pybiooptim.storage import atomic
+from pybiooptim.tables.options import parse_span
+
+_PAUSE = 0.1
+_ANSWERS_AT_ONCE = 2000
+
+
+class Plant:
+    def __init__(self, config: Config, model: ModelFile) -> None:
+        self._config, self._model = config, model
+        self._links: list[Link] = []
+        self._steps: list[Step] = []
+        self._until: dict[bool, int] = {}
+        self._columns: Any = None
+        self._loads, self._is_behind = 0, True
+        zone = config.timezone or (model.sensor.reading_ or {}).get("timezone")
+        is_utc = model.columns.time_kind != "date"
+        self._clock = Clock(ZoneInfo(zone) if zone else tzlocal(), is_utc)
+        start = self._model_end() or self._now() - config.lookback
+        path = atomic.beside(model.path, "journal")
+        path.touch()
+        atomic.copy_access(model.path, path)
+        self._journal = Journal(path, start)
+        log(f"Serving {model.version}, from {self._clock.own(self._journal['floor'])} on.")
+
+    def take(self) -> list[Record]:
+        """The steps that are over, and the lab values up to them, in order of time."""
+        if self._loads != self._model.loads:
+            self._take_up_model()
+        if not (self._is_behind or self._steps):
+            time.sleep(_PAUSE)
+        self._is_behind = False
+        for link in self._links:
+            # While there is nothing to send, this opens the answers' link and keeps it open.
+            if link.is_ready and (link.setup.sources or not self._journal.unsent(1)):
+                self._receive(link)
+        patience = self._config.wait - round(self._quiet * 1e6)
+        mark = watermark(self._reached, self._tags, patience)
+        mark = max(mark or self._journal["floor"], self._journal["floor"])
+        self._until = {False: last_end(mark, self._step), True: mark}
+        self._steps = []
+        if (
+            values := self._journal.waiting(False, self._until[False], self._step or 0)
+        ) is not None:
+            self._steps += reading_steps(values, self._step, self._columns, self._clock)
+        if (values := self._journal.waiting(True, mark)) is not None:
+            self._steps += lab_steps(values, self._columns, self._clock)
+        self._steps.sort(key=lambda step: step[:3])
+        return [step.record for step in self._steps]
+
+    def hold(self, answers: Answers) -> None:
+        self._journal.hold(
+            [
+                (step.time, step.batch, answer)
+                for step, own in zip(self._steps, answers, strict=True)
+                for answer in own
+                if not step.is_lab and answer["status"] != REFUSED
+            ]
+        )
+
+    def give(self, answers: Answers) -> None:
+        if self._loads != self._model.loads and self._take_up_model():
+            return  # the steps are taken again, in case they did not suit the new model
+        if answers:
+            said = zip(self._steps, answers, strict=True)
+            times = [s.time for s, own in said if not s.is_lab and own[0]["status"] != REFUSED]
+            newest = max(times, default=None)
+            # A reading that is dated ahead must not close the steps before it.
+            keep = min(newest or self._journal["newest"], self._now()) - self._config.lookback
+            self._journal.settle(self._until, newest, keep, self._config.lab_lookback)
+        self._deliver(self._links[0])
+
+    def fail(self, reason: str) -> None:
+        log_once(reason)
+        time.sleep(1)
+
+    def close(self) -> None:
+        for link in self._links:
+            link.close()
+        self._journal.close()
+
+    def _take_up_model(self) -> bool:
+        """Returns whether the new model needs other values than the last one did."""
+        self._loads, columns = self._model.loads, self._model.columns
+        newest = self._model_end()
+        if is_older := newest is not None and self._journal.rewind(newest):
+            log(f"The model ends at {self._clock.own(newest or 0)}, so it is taught what followed.")
+        if not is_older and columns == self._columns:
+            return False
+        if (columns.time_kind != "date") != self._clock.is_utc:
+            raise ValueError("The new model has another kind of time. Start `run` again.")
+        for link in self._links:
+            link.close()
+        self._columns, sections = columns, self._config.sections
+        sources = {
+            role: Source(role, sections[role], columns, self._clock)
+            for role in (READINGS, LAB)
+            if role in sections
+        }
+        if LAB not in sources:
+            log_once("There is no section [lab], so lab values must come from `update`.")
+        self._tags, self._step = sources[READINGS].wanted, self._find_step()
+        # Lab results are asked for after the readings, so that none that was due is missed.
+        servers = dict.fromkeys(source.section.server for source in sources.values())
+        self._links = [self._link(sections[ANSWERS].server, [], sections[ANSWERS])]
+        for server in servers:
+            own = [source for source in sources.values() if source.section.server == server]
+            self._links.append(self._link(server, own, None))
+        self._reached, self._heard, self._quiet = self._journal.reached(), None, 0.0
+        return True
+
+    def _link(self, server: Server, sources: list[Source], answers: Section | None) -> Link:
+        targets = [str(name) for name in self._columns.targets]
+        setup = Setup(server, sources, answers, targets, self._clock, self._journal["name"])
+        return Link(setup, self._config.poll / 1e6)
+
+    def _find_step(self) -> int | None:
+        """As the fitted files were read, or for separate tags as far apart as the fitted rows."""
+        sensor = self._model.sensor
+        fitted = (sensor.reading_ or {}).get("step") if self._columns.dated else None
+        if self._config.step or fitted:
+            return self._config.step or round(parse_span("step", fitted, are_dates=True))
+        if not self._config.sections[READINGS].has_own_times:
+            return None
+        if not self._columns.dated:
+            raise ValueError(
+                'This sensor has no dates to go by, so give one such as step = "5min".'
+            )
+        return round(next(iter(sensor.sensors_.values())).fitted_.clock.step * 1e6)
+
+    def _receive(self, link: Link) -> None:
+        started = time.monotonic()
+        if started < link.due:
+            return
+        floor, receipt = self._journal["floor"], None
+        since = {False: floor, True: floor - self._config.lab_lookback}
+        has_readings = any(not source.is_lab for source in link.setup.sources)
+        with link.attempt():
+            moments = {is_lab: self._clock.own(stamp) for is_lab, stamp in since.items()}
+            receipt = link.adapter.receive(moments)
+        if receipt is None:
+            self._heard = None if has_readings else self._heard
+            return
+        news = 0
+        for source, rows in receipt.rows.items():
+            values = source.values(rows)
+            fresh = [value for value in values if value.time > since[source.is_lab]]
+            if len(fresh) < len(values) and link.adapter.pushes:
+                log_once("Skipped values from before the lookback. Give them to `update`.")
+            news += self._journal.add(fresh) * (not source.is_lab)
+        with link.attempt():
+            link.adapter.confirm()
+            link.due = started + (0 if receipt.has_more or link.adapter.pushes else link.poll)
+        self._is_behind |= receipt.has_more
+        if has_readings:
+            self._note_silence(started, bool(news), receipt.has_more)
+
+    def _note_silence(self, now: float, has_news: bool, has_more: bool) -> None:
+        """Time passes at the plant while its server is up and has nothing new."""
+        if has_news:
+            self._reached = self._journal.reached()
+        if has_news or has_more or self._heard is None:
+            self._heard = time.monotonic()
+        self._quiet = max(now - self._heard, 0.0)
+
+    def _deliver(self, link: Link) -> None:
+        while link.is_ready and (unsent := self._journal.unsent(_ANSWERS_AT_ONCE)):
+            answers = [
+                {"time": self._clock.own(stamp), "batch": batch, **answer}
+                for stamp, batch, answer in unsent.values()
+            ]
+            with link.attempt():
+                link.adapter.send(answers)
+                self._journal.sent(unsent)
+
+    def _now(self) -> int:
+        return self._clock.stamp(datetime.now(UTC))
+
+    def _model_end(self) -> int | None:
+        until = self._model.loaded_until
+        return None if until is None else self._clock.stamp(until)

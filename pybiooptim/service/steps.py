@@ -1,0 +1,87 @@
+"""Which steps are over, and their values as the sensor's rows."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from pybiooptim.service.answers import Record
+from pybiooptim.service.clock import MICROSECOND, Clock
+from pybiooptim.service.columns import Columns
+from pybiooptim.tables.long import gather, step_ends
+
+
+class Step(NamedTuple):
+    time: int
+    is_lab: bool
+    batch: str
+    record: Record
+
+
+def watermark(reached: list[tuple[str, int]], tags: list[str], patience: int) -> int | None:
+    """The time up to which no more readings are expected.
+
+    Every tag has passed it, or else it lies `patience` behind the foremost tag.
+    """
+    if not (times := [time for tag, time in reached if tag in tags]):
+        return None
+    is_complete = {tag for tag, _ in reached}.issuperset(tags)
+    return max(max(times) - patience, min(times)) if is_complete else max(times) - patience
+
+
+def last_end(time: int, step: int | None) -> int:
+    """The end of the last step that is over at `time`."""
+    return time if step is None else int(_ends(pd.Series([time + 1]), step)[0]) - step
+
+
+def reading_steps(
+    values: pd.DataFrame, step: int | None, columns: Columns, clock: Clock
+) -> list[Step]:
+    """Each step that has a waiting value. Numbers are averaged, and of texts the last stands."""
+    values = values.assign(end=_ends(values["time"], step))
+    values = values[values.groupby(["batch", "end"])["waits"].transform("any")]
+    is_text = values["tag"].isin([str(name) for name in columns.texts])
+    numbers = values.assign(time=_dates(values["time"]), value=values["value"].mask(is_text))
+    table = gather(numbers, step and step * MICROSECOND)
+    keys = zip(
+        table.index.get_level_values(0), _stamps(table.index.get_level_values(1)), strict=True
+    )
+    cells = dict(
+        zip(keys, table.astype(object).where(table.notna(), None).to_dict("records"), strict=True)
+    )
+    for row in values[is_text].dropna(subset="value").itertuples():
+        cells[row.batch, row.end][row.tag] = row.value
+    return _steps(cells, False, columns, clock)
+
+
+def lab_steps(values: pd.DataFrame, columns: Columns, clock: Clock) -> list[Step]:
+    """Lab values keep their own times. One that was learned may have been withdrawn since."""
+    is_target = values["tag"].isin([str(name) for name in columns.targets])
+    news = values[is_target & values["waits"]]
+    cells: dict[Any, Record] = {key: {} for key in zip(news["batch"], news["time"], strict=True)}
+    for row in values[values["waits"] | ~is_target].itertuples():
+        cells.get((row.batch, row.time), {})[row.tag] = row.value
+    return _steps(cells, True, columns, clock)
+
+
+def _steps(cells: dict[Any, Record], is_lab: bool, columns: Columns, clock: Clock) -> list[Step]:
+    steps, names = [], [(name, str(name)) for name in columns.every]
+    for (batch, time), own in cells.items():
+        record = {name: own[tag] for name, tag in names if tag in own}
+        if columns.dated:
+            record[columns.time] = clock.own(time)
+        if columns.batch is not None:
+            record[columns.batch] = batch or None
+        steps.append(Step(time, is_lab, batch, record))
+    return steps
+
+
+def _ends(times: pd.Series, step: int | None) -> Any:
+    return times if step is None else _stamps(step_ends(_dates(times), step * MICROSECOND))
+
+
+def _dates(stamps: pd.Series) -> pd.Series:
+    return stamps.astype("M8[us]")
+
+
+def _stamps(dates: Any) -> list[int]:
+    return list(dates.to_numpy("M8[us]").astype("int64").tolist())
