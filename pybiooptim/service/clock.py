@@ -15,7 +15,7 @@ _EPOCH = datetime(1970, 1, 1)
 
 
 def unix_scale(number: Any) -> Any:
-    """Units in a second. A Unix time in seconds reaches 1e11 in 5138, and in milliseconds in 1973."""
+    """Units in a second. Seconds reach 1e11 in the year 5138, and milliseconds did in 1973."""
     return np.where(number < 1e11, 1, 1000)
 
 

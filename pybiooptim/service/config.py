@@ -141,7 +141,9 @@ def _server(given: dict[str, Any], folder: Path) -> Server:
     for name, file in files.items():
         if not file.is_file():
             raise ValueError(f"{name} names {file}, which is not a file.")
-    settings = {name: given[name] for name in ("url", "user", "verify") if name in given}
+    settings: dict[str, Any] = {
+        name: given[name] for name in ("url", "user", "verify") if name in given
+    }
     settings |= {name: str(file) for name, file in files.items()}
     return Server(folder=folder, password=password, **settings)
 

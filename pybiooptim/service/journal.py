@@ -138,8 +138,8 @@ class Journal:
 
     def _bound_unsent(self) -> None:
         dropped = self._db.execute(
-            """UPDATE answer SET text = NULL WHERE rowid IN (
-            SELECT rowid FROM answer WHERE text IS NOT NULL ORDER BY time DESC LIMIT -1 OFFSET ?)""",
+            """UPDATE answer SET text = NULL WHERE rowid IN (SELECT rowid FROM answer
+            WHERE text IS NOT NULL ORDER BY time DESC LIMIT -1 OFFSET ?)""",
             [MOST_UNSENT],
         )
         if dropped.rowcount:

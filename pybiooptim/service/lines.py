@@ -95,7 +95,7 @@ def _finite(text: str) -> float | None:
 _DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
 
 
-def parse_json(text: bytes) -> Any:
+def parse_json(text: bytes | bytearray) -> Any:
     """NaN and infinity are no readings, and become None."""
     try:
         return _DECODER.decode(text.decode("utf-8-sig"))

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from pybiooptim.service.adapters import Adapter, Misconfigured, Setup
+from pybiooptim.service.config import ANSWERS, LAB, READINGS
 from pybiooptim.service.log import cleaned, log, log_once
 
 _LONGEST_PAUSE = 30
@@ -15,6 +16,8 @@ _LONGEST_PAUSE = 30
 class Link:
     def __init__(self, setup: Setup, poll: float) -> None:
         self.setup, self.poll, self.due = setup, poll, 0.0
+        roles = [LAB if source.is_lab else READINGS for source in setup.sources] or [ANSWERS]
+        self._name = f"{setup.server.url} ({', '.join(roles)})"
         self._connect: Any = import_module(f"{__package__}.adapters.{setup.server.kind}").connect
         self._adapter: Adapter | None = None
         self._failures, self._retry, self._has_worked = 0, 0.0, False
@@ -29,28 +32,27 @@ class Link:
             self._adapter = self._connect(self.setup)
             self._has_worked = True
             if not self._failures:
-                log(f"Connected to {self.setup.server.url}.")
+                log(f"Connected to {self._name}.")
         return self._adapter
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """Whatever fails inside is logged, and the next attempt waits longer."""
-        url = self.setup.server.url
         try:
             yield
         except Exception as error:  # each library has errors of its own, and some are bare
             self.close()
             if isinstance(error, Misconfigured) and not self._has_worked:
-                raise ValueError(cleaned(f"{url}: {error}")) from None
+                raise ValueError(cleaned(f"{self._name}: {error}")) from None
             cause = getattr(error, "orig", None) or error  # SQLAlchemy adds the whole statement
             (log_once if self._failures else log)(
-                f"{url} failed, and will be tried again: {str(cause) or type(cause).__name__}"
+                f"{self._name} failed, and will be tried again: {str(cause) or type(cause).__name__}"
             )
             self._retry = time.monotonic() + min(0.25 * 2 ** min(self._failures, 9), _LONGEST_PAUSE)
             self._failures += 1
         else:
             if self._failures:
-                log(f"{url} works again.")
+                log(f"{self._name} works again.")
             self._failures = 0
 
     def close(self) -> None:

@@ -48,7 +48,8 @@ class Page:
 
 def _is_ours(path: Path) -> bool:
     with path.open("rb") as stream:
-        return b'name="generator" content="pybiooptim' in stream.read(2000)
+        stream.seek(max(path.stat().st_size - 500, 0))
+        return b"<footer>Made by pybiooptim" in stream.read()
 
 
 def _write(sensor: Any, path: Path) -> None:

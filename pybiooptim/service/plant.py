@@ -15,12 +15,13 @@ from pybiooptim.service.journal import Journal
 from pybiooptim.service.link import Link
 from pybiooptim.service.log import log, log_once
 from pybiooptim.service.model import ModelFile
-from pybiooptim.service.source import Source
+from pybiooptim.service.source import Source, Value
 from pybiooptim.service.steps import Step, lab_steps, last_end, reading_steps, watermark
 from pybiooptim.storage import atomic
 from pybiooptim.tables.options import parse_span
 
 _PAUSE = 0.1
+_DAY = 86_400 * 10**6
 _ANSWERS_AT_ONCE = 2000
 
 
@@ -31,6 +32,7 @@ class Plant:
         self._steps: list[Step] = []
         self._until: dict[bool, int] = {}
         self._columns: Any = None
+        self._heard: float | None = None  # when the readings' server last had news
         self._loads, self._is_behind = 0, True
         zone = config.timezone or (model.sensor.reading_ or {}).get("timezone")
         is_utc = model.columns.time_kind != "date"
@@ -162,17 +164,23 @@ class Plant:
             return
         news = 0
         for source, rows in receipt.rows.items():
-            values = source.values(rows)
-            fresh = [value for value in values if value.time > since[source.is_lab]]
-            if len(fresh) < len(values) and link.adapter.pushes:
-                log_once("Skipped values from before the lookback. Give them to `update`.")
-            news += self._journal.add(fresh) * (not source.is_lab)
+            values = self._in_time(source.values(rows), since[source.is_lab], link.adapter.pushes)
+            news += self._journal.add(values) * (not source.is_lab)
         with link.attempt():
             link.adapter.confirm()
             link.due = started + (0 if receipt.has_more or link.adapter.pushes else link.poll)
         self._is_behind |= receipt.has_more
         if has_readings:
             self._note_silence(started, bool(news), receipt.has_more)
+
+    def _in_time(self, values: list[Value], since: int, are_new: bool) -> list[Value]:
+        """A date that is far ahead would end every step before it."""
+        limit = max(self._now(), self._journal["newest"]) + _DAY + (self._step or 0)
+        if ahead := [value.time for value in values if value.time > limit]:
+            log_once(f"Skipped values that are dated ahead, at {self._clock.own(ahead[0])}.")
+        if are_new and any(value.time <= since for value in values):
+            log_once("Skipped values from before the lookback. Give them to `update`.")
+        return [value for value in values if since < value.time <= limit]
 
     def _note_silence(self, now: float, has_news: bool, has_more: bool) -> None:
         """Time passes at the plant while its server is up and has nothing new."""

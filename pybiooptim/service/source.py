@@ -49,9 +49,11 @@ class Source:
         stamps = self.clock.stamps([row.get(self.time) for row in rows]) if rows else []
         found: dict[tuple[int, str, str], Any] = {}
         for row, stamp in zip(rows, stamps, strict=True):
+            if stamp is None:
+                continue
             batch = "" if self.batch is None else _label(row.get(self.batch)) or ""
-            for tag, value in self._cells(row) if stamp is not None else ():
-                if (key := (stamp or 0, batch, tag)) not in found or value is not None:
+            for tag, value in self._cells(row):
+                if (key := (stamp, batch, tag)) not in found or value is not None:
                     found[key] = value
         kept = (item for item in found.items() if item[1] is not None or not self.is_lab)
         return [Value(self.is_lab, *key, value) for key, value in kept]
@@ -65,7 +67,10 @@ class Source:
             if tag := self.names.get(name):
                 if is_bad:
                     log_once(f"Taking {tag} as missing where its quality is {mark!r}.")
-                yield tag, None if is_bad else self._parsed(tag, cell)
+                try:
+                    yield tag, None if is_bad else self._parsed(tag, cell)
+                except (ValueError, TypeError, OverflowError):
+                    log_once(f"Skipped a value of {tag} that is not a number: {cell!r}")
 
     def _is_good(self, mark: str) -> bool:
         return mark in self._good if self._good else bool(re.fullmatch(_GOOD, mark))
@@ -75,11 +80,10 @@ class Source:
             return _label(cell)
         try:
             number = float(cell.total_seconds() if hasattr(cell, "total_seconds") else cell)
-        except (ValueError, TypeError, OverflowError):
-            if tag in self.targets and isinstance(cell, str):
-                return _label(cell)  # the sensor reads "<0.5", and refuses what it cannot
-            log_once(f"Skipped a value of {tag} that is not a number: {cell!r}")
-            return None
+        except ValueError:
+            if tag not in self.targets:
+                raise
+            return _label(cell)  # the sensor reads "<0.5", and refuses what it cannot
         return number if math.isfinite(number) else None
 
 

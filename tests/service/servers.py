@@ -25,11 +25,15 @@ def write_authority(path):
     return authority
 
 
+def _is_root():
+    return hasattr(os, "geteuid") and os.geteuid() == 0
+
+
 class Server:
     """It has a folder of its own, since a server that root starts runs under another account."""
 
     def __init__(self, account=None):
-        self.account = account if os.name == "posix" and os.geteuid() == 0 else None
+        self.account = account if _is_root() else None
         self.folder, self.process = Path(tempfile.mkdtemp(prefix="pybiooptim-")), None
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]

@@ -1,9 +1,11 @@
 """The manual's MQTT recipe against a real Mosquitto."""
 
+import gc
 import json
 import shutil
 import signal
 import subprocess
+import warnings
 
 import pandas as pd
 import pytest
@@ -42,9 +44,10 @@ class Mosquitto(Server):
         self.certify()
         (self.folder / "settings").write_text(SETTINGS.format(**vars(self)))
         (self.folder / "rights").write_text(RIGHTS)
-        (self.folder / "passwords").write_text(f"plant:plant\nsensor:{PASSWORD}\n")
-        hashing = [program("mosquitto_passwd", "mosquitto"), "-U", self.folder / "passwords"]
-        subprocess.run(hashing, check=True, capture_output=True)
+        (self.folder / "passwords").touch(0o600)
+        adding = [program("mosquitto_passwd", "mosquitto"), "-b", self.folder / "passwords"]
+        for account in (["plant", "plant"], ["sensor", PASSWORD]):
+            subprocess.run([*adding, *account], check=True, capture_output=True)
         self.hand_over()
         self.start()
         self.heard, subscribed = [], []
@@ -83,7 +86,7 @@ class Mosquitto(Server):
 
 @pytest.fixture
 def broker():
-    with Mosquitto("mosquitto" if shutil.which("mosquitto_passwd") else None) as server:
+    with Mosquitto("nobody") as server:
         server.set_up()
         shutil.copy(server.folder / "ca.pem", "plant-ca.pem")
         plant.recipe("mqtts", server.port)
@@ -195,8 +198,11 @@ def test_a_broker_or_a_password_that_is_wrong_gets_nothing(
         edit_config('trust = "plant-ca.pem"', "")
     else:
         write_authority("plant-ca.pem")
-    with serving() as service:
-        service.until(lambda: words in logged())
+    # paho leaves the socket of a failed handshake to the garbage collector.
+    with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+        with serving() as service:
+            service.until(lambda: words in logged())
+        gc.collect()
     assert "u'sensor'" not in broker.log
     plant.assert_no_password(logged())
 

@@ -124,7 +124,7 @@ def test_what_is_wrong_with_the_server_or_the_config_is_said(server, logged, mon
             service.turn()
     Path("plant.toml").write_text(right.replace("server.der", "stranger.der"))
     with serving() as service:
-        service.until(lambda: "will be tried again" in logged())
+        service.until(lambda: "certificate is not the one" in logged())
     Path("plant.toml").write_text(right)
     monkeypatch.setenv("PLANT_PASSWORD", f"{PASSWORD}x")
     with serving() as service:

@@ -71,7 +71,7 @@ class PostgreSQL(Server):
 @pytest.fixture(scope="module")
 def running():
     initdb = program("initdb", "postgresql", *sorted(Path("/usr/lib/postgresql").glob("*/bin")))
-    with PostgreSQL("postgres") as server:
+    with PostgreSQL("nobody") as server:
         server.set_up(initdb)
         yield server
         server.process.send_signal(signal.SIGINT)  # which frees its shared memory

@@ -7,7 +7,6 @@ from typing import Any
 
 from asyncua import sync, ua
 from asyncua.crypto import security_policies
-from asyncua.crypto.validator import CertificateValidator, CertificateValidatorOptions
 from cryptography import x509
 
 from pybiooptim.service.adapters import TIMEOUT, Misconfigured, Receipt, Setup
@@ -88,10 +87,10 @@ class Session:
         named = set(map(str, source.section.tags.values()))
         if absent := [own for name, own in source.names.items() if name not in named]:
             raise Misconfigured(f"`tags` gives no node for {absent}.")
-        has_batch = source.batch and (source.batch in named or not source.is_lab)
-        return {
-            name: self._node(name) for name in [*source.names, *[source.batch] * bool(has_batch)]
-        }
+        names = list(source.names)
+        if source.batch and (source.batch in named or not source.is_lab):
+            names.append(source.batch)
+        return {name: self._node(name) for name in names}
 
     def _has_history(self, source: Source) -> bool:
         """A batch's label is logged only when it changes, so it has to be sampled with the rest."""
@@ -170,7 +169,7 @@ class Session:
             )
         return node, kind
 
-    def _write(self, nodes: dict[str, Any], answer: Answer, time: datetime) -> None:
+    def _write(self, nodes: dict[str, Any], answer: Answer, time: Any) -> None:
         is_good, values = answer["quality"] == "good", []
         for part, (_, kind) in nodes.items():
             value = is_good if kind == ua.VariantType.Boolean else answer.get(part)
@@ -207,27 +206,36 @@ def _secure(client: sync.Client, server: Server) -> None:
         )
     if not (server.certificate and server.key):
         return
-    client.application_uri = _application_uri(Path(server.certificate))
-    if server.verify:
-        validator = CertificateValidator(CertificateValidatorOptions.TIME_RANGE)
-        client.aio_obj.certificate_validator = validator
-    client.set_security(
-        security_policies.SecurityPolicyBasic256Sha256,
-        server.certificate,
-        server.key,
-        server_certificate=server.trust if server.verify else None,
-    )
+    client.application_uri = _application_uri(server.certificate)
+    policy = security_policies.SecurityPolicyBasic256Sha256
+    client.set_security(policy, server.certificate, server.key)
+    if server.verify and server.trust:
+        # The channel is encrypted for the certificate shown, so only its key's owner can answer.
+        shown = x509.load_der_x509_certificate(
+            client.aio_obj.security_policy.peer_certificate or b""
+        )
+        if shown != _certificate(server.trust):
+            raise ConnectionError(f"Its certificate is not the one in {server.trust}.")
+        if not shown.not_valid_before_utc <= datetime.now(UTC) <= shown.not_valid_after_utc:
+            raise ConnectionError("Its certificate has expired, or is not yet valid.")
 
 
-def _application_uri(path: Path) -> str:
-    """A server accepts a client only under the name that its certificate gives."""
-    content = path.read_bytes()
+def _certificate(path: str) -> x509.Certificate:
+    content = Path(path).read_bytes()
     read = x509.load_pem_x509_certificate if b"-----" in content else x509.load_der_x509_certificate
     try:
-        names = read(content).extensions.get_extension_for_class(x509.SubjectAlternativeName)
+        return read(content)
+    except ValueError:
+        raise Misconfigured(f"{path} is not a certificate.") from None
+
+
+def _application_uri(path: str) -> str:
+    """A server accepts a client only under the name that its certificate gives."""
+    try:
+        names = _certificate(path).extensions.get_extension_for_class(x509.SubjectAlternativeName)
         return names.value.get_values_for_type(x509.UniformResourceIdentifier)[0]
-    except (ValueError, IndexError, x509.ExtensionNotFound):
-        raise Misconfigured(f"{path} is not a certificate with a URI among its names.") from None
+    except (IndexError, x509.ExtensionNotFound):
+        raise Misconfigured(f"The certificate {path} has no URI among its names.") from None
 
 
 def _time(value: ua.DataValue) -> datetime:

@@ -53,7 +53,7 @@ class Database:
         """Rows are only ever added, so the account needs no right to update or delete."""
         table = self._answers
         rows = [{name: answer.get(name) for name in table.c.keys()} for answer in answers]  # noqa: SIM118
-        times = [row["time"] for row in rows]
+        times = [answer["time"] for answer in answers]
         query = sa.select(*table.c[_KEY]).where(table.c["time"].between(min(times), max(times)))
         with self._engine.begin() as connection:
             there = {self._key(row) for row in connection.execute(query).mappings()}
