@@ -16,15 +16,15 @@ from pybiooptim.sensor.data.screening import GOOD, open_screen
 from pybiooptim.sensor.evaluation.exceedance import chance_above
 from pybiooptim.sensor.evaluation.intervals import conformal_quantile
 from pybiooptim.sensor.features.scaling import fences
-from pybiooptim.sensor.online.answers import Answer, Finding, Query, answer
+from pybiooptim.sensor.online.answers import Answer, Finding, Query, answer, bounds
 from pybiooptim.sensor.online.state import Fitted, Memory
 
-CASES, ERRORS = 400, 200
-HALF_LIVES = (3, 12, 48)  # of the lab values' averages, in lab values
-PRIOR_CASES = 10.0
+_CASES, _ERRORS = 400, 200
+_HALF_LIVES = (3, 12, 48)  # of the lab values' averages, in lab values
+_PRIOR_CASES = 20  # the ridge: the model alone is trusted as if it had been right this often
 _EXACT_STEPS, _GROWTH = 8, 1.4
+_WARM_UP = 20  # the oldest lab values, before which the model knew too little
 _DAY = 86400.0
-_TRAINING = 20
 
 
 @dataclass(frozen=True)
@@ -43,26 +43,31 @@ def forecast(
     (now,) = fitted.kind.queries(fitted, memory, memory.rows.take([origin]))
     future = _future(fitted, memory, origin, now, ahead)
     asked = Keyed(*ahead.take(np.zeros(len(ahead), dtype=np.int64)).identity)
+    _, labs, due = next(fitted.knowledge(memory, asked.take([0]), np.zeros(1, dtype=bool)))
+    memory = replace(memory, labs=labs.take(slice(due[0])))
     outlook = _Outlook(fitted, memory)
     base, hints = outlook.guesses(_Cases(future, asked))
     value, width, chance = np.full((3, len(ahead)), np.nan)
-    late = _overdue(fitted, memory, now)
+    late, widening = _overdue(fitted, memory, now), _cycle_widening(fitted, memory)
     for rows in _alike(steps, planned):
         cases = _back_test(fitted, memory, steps[rows[-1]], planned[rows[-1]], late)
         weights, errors = _learn(fitted, cases, *outlook.guesses(cases))
+        errors = widening * errors
         value[rows] = base[rows] + hints[rows] @ weights
         width[rows] = conformal_quantile(np.abs(errors), fitted.monitor.coverage)
         if limit is not None:
             every = np.full(len(rows), len(errors))
             chance[rows] = chance_above(
-                limit - value[rows], errors, every, ERRORS, fitted.monitor.coverage
+                limit - value[rows], errors, every, _ERRORS, fitted.monitor.coverage
             )
-    floor = fitted.model.floors(memory.labs, np.array([len(memory.labs)]))
+    known = np.array([len(memory.labs)])
+    floor = fitted.model.floors(memory.labs, known)
     value = np.maximum(value, floor)
     age = fitted.lab_age(memory.labs, asked) + ahead.time - asked.time
     findings = _findings(fitted, memory, now, future, np.isinf(width))
     chance = None if limit is None else np.where(limit < floor, 1.0, chance)
-    return Answer(value, np.maximum(value - width, floor), value + width, age, findings, chance)
+    lower, upper = bounds(value, width, floor, memory.labs.detection_limits(known))
+    return Answer(value, lower, upper, age, findings, chance)
 
 
 def _alike(steps: Integers, planned: Booleans) -> list[Integers]:
@@ -72,11 +77,17 @@ def _alike(steps: Integers, planned: Booleans) -> list[Integers]:
     return np.split(np.arange(len(steps)), np.flatnonzero(changes) + 1)
 
 
-def _known_ahead(fitted: Fitted, steps: Integers, planned: Booleans) -> Booleans:
-    """(rows, features): those of planned inputs, and lags that reach back to the origin."""
+def _foreseen(
+    fitted: Fitted, origin: Floats, actual: Floats, steps: Integers, planned: Booleans
+) -> Floats:
+    """The features of rows `steps` ahead, as they could be known at their `origin`.
+
+    Those of planned inputs are known, and so are lags that reach back to the origin. The others
+    stand still: letting them fall back to their medians, each by itself, forecast worse.
+    """
     feature_map = fitted.model.feature_map
     lags = np.r_[np.zeros(planned.shape[1]), [lag[1] for lag in feature_map.lags]]
-    return planned[:, feature_map.sources] | (lags >= steps[:, None])
+    return np.where(planned[:, feature_map.sources] | (lags >= steps[:, None]), actual, origin)
 
 
 def _future(fitted: Fitted, memory: Memory, origin: int, now: Query, ahead: Readings) -> Query:
@@ -90,12 +101,11 @@ def _future(fitted: Fitted, memory: Memory, origin: int, now: Query, ahead: Read
         open_screen(rows.x), sampler=feature_map.screen.sampler, ages=feature_map.screen.ages[:1]
     )
     features = replace(feature_map, screen=screen).features(rows, np.arange(len(past), len(rows)))
-    known = _known_ahead(fitted, np.arange(1, len(ahead) + 1), planned)
     held = now.take(np.zeros(len(ahead), dtype=np.int64))
     return replace(
         held,
         time=ahead.time,
-        features=np.where(known, features, held.features),
+        features=_foreseen(fitted, held.features, features, np.arange(1, len(ahead) + 1), planned),
         state=np.where(planned, GOOD, held.state).astype(np.int8),
         unknown=held.unknown & ~planned,
         doubt=held.doubt * ~planned[:, feature_map.sources],
@@ -107,8 +117,17 @@ def _future(fitted: Fitted, memory: Memory, origin: int, now: Query, ahead: Read
 def _overdue(fitted: Fitted, memory: Memory, now: Query) -> float:
     """How much older than usual the newest lab value is. The back-test gets the same handicap."""
     labs = memory.labs.take(np.argsort(memory.labs.keys))
-    age = np.nan_to_num(fitted.lab_age(labs, now), nan=now.elapsed[0])[0]
+    age = np.nan_to_num(fitted.lab_age(labs, now), nan=np.inf)[0]
     return float(np.fmax(age - fitted.clock.delay - typical_gap(labs), 0.0))
+
+
+def _cycle_widening(fitted: Fitted, memory: Memory) -> float:
+    """The back-test sees only the point of the plant's cycle at which the lab samples."""
+    if fitted.cycle is None:
+        return 1.0
+    (recent,) = fitted.kind.queries(fitted, memory, memory.rows.take(slice(-_CASES, None)))
+    known = np.full(len(recent), len(memory.labs))
+    return float(np.quantile(fitted.cycle.widening(memory.labs, recent, known), 0.7))
 
 
 def _back_test(
@@ -120,12 +139,13 @@ def _back_test(
     usable = (
         (origins >= 0) & (stored.batch[origins] == labs.batch) & (apart <= 2 * (steps + 1) * step)
     )
-    chosen = np.flatnonzero(usable)[_TRAINING * (len(labs) > 3 * _TRAINING) :][-CASES:]
+    chosen = np.flatnonzero(usable)[_WARM_UP * (len(labs) > 3 * _WARM_UP) :][-_CASES:]
     labs, (places, back) = labs.take(chosen), np.unique(origins[chosen], return_inverse=True)
     held = fitted.model.feature_map.features(stored, places)[back] if len(labs) else labs.features
-    known = _known_ahead(fitted, np.array([steps]), planned[None])
-    asked = Keyed(labs.batch, labs.time - (steps - 1) * step - late, labs.arrival)
-    return _Cases(replace(labs, features=np.where(known, labs.features, held)), asked)
+    features = _foreseen(fitted, held, labs.features, np.array([steps]), planned[None])
+    begun = stored.time[np.searchsorted(stored.batch, labs.batch)]
+    asked = np.maximum(labs.time - (steps - 1) * step - late, begun)
+    return _Cases(replace(labs, features=features), Keyed(labs.batch, asked, labs.arrival))
 
 
 class _Outlook:
@@ -136,7 +156,7 @@ class _Outlook:
         self.labs = labs = memory.labs.take(np.argsort(memory.labs.keys))
         # A slipped decimal point must not linger in the averages.
         y = pd.Series(np.clip(labs.y, *fences(labs.y, 1.0)))
-        means = [y.groupby(labs.batch).ewm(halflife=life).mean() for life in HALF_LIVES]
+        means = [y.groupby(labs.batch).ewm(halflife=life).mean() for life in _HALF_LIVES]
         self.levels = np.column_stack([y, *means])
         self.swings = y.to_numpy() - self.levels[:, 2]
         self.periods = _periods(fitted, labs, self.swings)
@@ -171,7 +191,8 @@ def _periods(fitted: Fitted, labs: Examples, swings: Floats) -> list[float]:
         return [period for period in (_DAY, 7 * _DAY) if period > 1.5 * step]
     periods = np.arange(2, 170) * step
     waves = np.exp(2j * np.pi * labs.time / periods[:, None])
-    power = np.abs((waves - waves.mean(axis=1, keepdims=True)) @ swings)
+    # Changes, since slow drift would otherwise pass for a long period.
+    power = np.abs((waves - waves.mean(axis=1, keepdims=True)) @ np.diff(swings, prepend=0))
     return [float(periods[power.argmax()])]
 
 
@@ -184,11 +205,11 @@ def _learn(fitted: Fitted, cases: _Cases, base: Floats, hints: Floats) -> tuple[
     missed = np.clip(missed, *fences(missed, 1.0))
     products = np.c_[hints, missed][:, None, :] * hints[:, :, None]
     sums = np.cumsum(np.pad(products, ((1, 0), (0, 0), (0, 0))), axis=0)
-    ridge = np.diag(PRIOR_CASES * 0.1 * (hints**2).mean(axis=0) + 1e-300)
+    ridge = np.diag(_PRIOR_CASES * (hints**2).mean(axis=0) + 1e-300)
     weights = np.linalg.solve(sums[:, :, :-1] + ridge, sums[:, :, -1:])[:, :, 0]
     known = np.minimum(fitted.clock.last_due(rows, cases.asked) + 1, np.arange(len(rows)))
     errors = rows.y - base - (hints * weights[known]).sum(axis=1)
-    return weights[-1], errors[~rows.censored][-ERRORS:]
+    return weights[-1], errors[~rows.censored][-_ERRORS:]
 
 
 def _findings(
