@@ -30,8 +30,8 @@ pytestmark = needs_linux
 
 @pytest.fixture(scope="module")
 def simulated():
-    """Five inputs and two lab values a day."""
-    table, names, _ = plant(FITTED + YEAR, 5, lab_every=720)
+    """Five inputs and hourly lab values, so that the fit already fills the memory."""
+    table, names, _ = plant(FITTED + YEAR, 5, lab_every=60)
     sensor = pbo.SoftSensor("y", names, "date", lab_delay="8h", verbose=False).fit(table[:FITTED])
     return sensor, table[FITTED:], sensor.replay(table[FITTED:])["prediction"]
 
@@ -51,13 +51,13 @@ def megabytes(process):
 
 
 def judge(name, seconds, sizes, capsys):
-    """The sensor's own memory fills in the first months, and nothing may grow after that."""
+    """The kept versions fill their places at first, and nothing may grow after that."""
     quarters = np.array([np.median(part, axis=0) for part in np.array_split(sizes, 4)])
     memory, files = (", ".join(f"{size:.0f}" for size in own) for own in quarters.T)
     with capsys.disabled():
         print(f"\n{name}: {YEAR / seconds:,.0f} readings a second, {seconds:.0f} s in all.")
         print(f"By quarter, MB of memory: {memory}. Of files: {files}.")
-    assert (quarters[3] < 1.15 * quarters[1]).all()
+    assert (quarters[3] < 1.05 * quarters[1]).all()
 
 
 def test_a_year_of_json_lines(year, simulated, capsys):

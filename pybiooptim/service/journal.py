@@ -111,15 +111,12 @@ class Journal:
             self._db.execute("DELETE FROM answer WHERE time <= ? AND text IS NULL", [floor])
             self._bound_unsent()
 
-    def rewind(self, newest: int) -> bool:
+    def rewind(self, newest: int) -> None:
         """Teach again what was learned after `newest`, where the model now ends."""
-        if newest >= self["newest"]:
-            return False
         with self._db:
             self._db.execute("UPDATE value SET learned = NULL WHERE learned >= ?", [newest])
             self._set("floor", min(self["floor"], newest))
             self._set("newest", newest)
-        return True
 
     def unsent(self, most: int) -> dict[int, tuple[int, str, Answer]]:
         rows = self._db.execute(

@@ -13,6 +13,7 @@ from pybiooptim.service.model import ModelFile
 
 LONGEST_LINE = 2**20
 _LINES_AT_ONCE = 10_000
+_MOST_BRACKETS = 300
 
 
 class Lines:
@@ -37,7 +38,6 @@ class Lines:
                     self._has_ended = True
                     break
                 self._taken.append(line)
-        self._taken = [line if isinstance(line, str) else self._named(line) for line in self._taken]
         return [line for line in self._taken if not isinstance(line, str)]
 
     def hold(self, answers: Answers) -> None:
@@ -70,18 +70,8 @@ class Lines:
                 self._waiting.put(parsed)
         self._waiting.put(None)
 
-    def _named(self, line: dict[str, Any]) -> Record | str:
-        record = {}
-        for key, value in line.items():
-            if (name := self._model.find(key)) is None:
-                log_once(f"Ignoring {key!r}, which is none of {self._model.columns.every}.")
-            elif isinstance(value, list | dict):
-                return f"{key!r} must be a single value."
-            else:
-                record[name] = value
-        return record or f"The line has none of {self._model.columns.every}."
-
-    def _worded(self, record: Record, answers: list[Answer]) -> str:
+    def _worded(self, line: dict[str, Any], answers: list[Answer]) -> str:
+        record = {self._model.find(key): value for key, value in line.items()}
         keys = {str(name): record.get(name) for name in self._model.columns.keys}
         if isinstance(self._model.sensor.target, list | tuple):
             return json.dumps(keys | {answer["target"]: answer for answer in answers}) + "\n"
@@ -97,9 +87,11 @@ _DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
 
 def parse_json(text: bytes | bytearray) -> Any:
     """NaN and infinity are no readings, and become None."""
+    if text.count(b"[") + text.count(b"{") > _MOST_BRACKETS:  # before anything recurses into it
+        raise ValueError(f"It has over {_MOST_BRACKETS} lists and objects.")
     try:
         return _DECODER.decode(text.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise ValueError(f"It is not JSON in UTF-8: {error}.") from None
 
 

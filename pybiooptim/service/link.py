@@ -45,9 +45,8 @@ class Link:
             if isinstance(error, Misconfigured) and not self._has_worked:
                 raise ValueError(cleaned(f"{self._name}: {error}")) from None
             cause = getattr(error, "orig", None) or error  # SQLAlchemy adds the whole statement
-            (log_once if self._failures else log)(
-                f"{self._name} failed, and will be tried again: {str(cause) or type(cause).__name__}"
-            )
+            say = log_once if self._failures else log
+            say(f"{self._name} failed, and will be tried again: {str(cause) or repr(cause)}")
             self._retry = time.monotonic() + min(0.25 * 2 ** min(self._failures, 9), _LONGEST_PAUSE)
             self._failures += 1
         else:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pybiooptim._series import parse_times
 from pybiooptim.service.answers import Answers, Record, from_table, refusal
 from pybiooptim.service.columns import Columns, matcher
 from pybiooptim.service.log import cleaned, log, log_once
@@ -65,8 +66,12 @@ class ModelFile:
         return part.layout_.instants(times.max(keepdims=True))[0] if has_any else None
 
     def _table(self, records: list[Record]) -> pd.DataFrame:
-        cells = {name: [record.get(name) for record in records] for name in self.columns.every}
-        return pd.DataFrame(cells, dtype=object)
+        """Made under the lock, since a model that has just been replaced may want other keys."""
+        every = self.columns.every
+        for key in {key for record in records for key in record if self.find(key) is None}:
+            log_once(f"Ignoring {key!r}, which is none of {every}.")
+        named = [{self.find(key): cell for key, cell in record.items()} for record in records]
+        return pd.DataFrame({n: [record.get(n) for record in named] for n in every}, dtype=object)
 
     def _step_through(self, table: pd.DataFrame) -> tuple[Answers, bool]:
         """Many rows at once are far quicker. A part that is refused is halved to find the row."""
@@ -94,11 +99,18 @@ class ModelFile:
         return answers, has_learned
 
     def _typed(self, rows: pd.DataFrame) -> pd.DataFrame:
+        if rows.isna().all(axis=1).any():
+            raise ValueError(f"It has a value for none of {self.columns.every}.")
         typed = rows.infer_objects()
+        for name, cells in typed.items():
+            if cells.dtype == object and any(isinstance(cell, list | dict) for cell in cells):
+                raise ValueError(f"{name!r} must be a single value.")
         if self.columns.time_kind == "duration":  # which JSON and most servers lack
             spans = typed[self.columns.time]
             unit = "s" if spans.dtype.kind in "iuf" else None
             typed[self.columns.time] = pd.to_timedelta(spans, unit=unit)
+        elif self.columns.dated:  # once, rather than in each call of the sensor
+            typed[self.columns.time] = parse_times(typed[self.columns.time])[1]
         return typed
 
     def _cuts(self, rows: pd.DataFrame) -> list[int]:

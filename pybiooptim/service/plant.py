@@ -1,6 +1,7 @@
 """The plant's servers as the loop sees them: values come into the journal, and answers leave it."""
 
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -30,7 +31,7 @@ class Plant:
         self._config, self._model = config, model
         self._links: list[Link] = []
         self._steps: list[Step] = []
-        self._until: dict[bool, int] = {}
+        self._until: dict[bool, int] = {}  # how far the steps go, by whether they are the lab's
         self._columns: Any = None
         self._heard: float | None = None  # when the readings' server last had news
         self._loads, self._is_behind = 0, True
@@ -46,8 +47,9 @@ class Plant:
 
     def take(self) -> list[Record]:
         """The steps that are over, and the lab values up to them, in order of time."""
-        if self._loads != self._model.loads:
+        if self._is_outdated():
             self._take_up_model()
+        self._loads = self._model.loads
         if not (self._is_behind or self._steps):
             time.sleep(_PAUSE)
         self._is_behind = False
@@ -55,21 +57,12 @@ class Plant:
             # While there is nothing to send, this opens the answers' link and keeps it open.
             if link.is_ready and (link.setup.sources or not self._journal.unsent(1)):
                 self._receive(link)
-        patience = self._config.wait - round(self._quiet * 1e6)
-        mark = watermark(self._reached, self._tags, patience)
-        mark = max(mark or self._journal["floor"], self._journal["floor"])
-        self._until = {False: last_end(mark, self._step), True: mark}
-        self._steps = []
-        if (
-            values := self._journal.waiting(False, self._until[False], self._step or 0)
-        ) is not None:
-            self._steps += reading_steps(values, self._step, self._columns, self._clock)
-        if (values := self._journal.waiting(True, mark)) is not None:
-            self._steps += lab_steps(values, self._columns, self._clock)
-        self._steps.sort(key=lambda step: step[:3])
+        self._steps = sorted(self._ended_steps(), key=lambda step: step[:3])
         return [step.record for step in self._steps]
 
     def hold(self, answers: Answers) -> None:
+        if self._is_outdated():
+            return
         self._journal.hold(
             [
                 (step.time, step.batch, answer)
@@ -80,8 +73,9 @@ class Plant:
         )
 
     def give(self, answers: Answers) -> None:
-        if self._loads != self._model.loads and self._take_up_model():
-            return  # the steps are taken again, in case they did not suit the new model
+        if self._is_outdated():
+            return  # the steps are taken again, once the new model has what it needs
+        self._loads = self._model.loads
         if answers:
             said = zip(self._steps, answers, strict=True)
             times = [s.time for s, own in said if not s.is_lab and own[0]["status"] != REFUSED]
@@ -100,16 +94,31 @@ class Plant:
             link.close()
         self._journal.close()
 
-    def _take_up_model(self) -> bool:
-        """Returns whether the new model needs other values than the last one did."""
-        self._loads, columns = self._model.loads, self._model.columns
-        newest = self._model_end()
-        if is_older := newest is not None and self._journal.rewind(newest):
-            log(f"The model ends at {self._clock.own(newest or 0)}, so it is taught what followed.")
-        if not is_older and columns == self._columns:
+    def _ended_steps(self) -> Iterator[Step]:
+        floor, patience = self._journal["floor"], self._config.wait - round(self._quiet * 1e6)
+        mark = max(watermark(self._reached, self._tags, patience) or floor, floor)
+        self._until = {False: last_end(mark, self._step), True: mark}
+        readings = self._journal.waiting(False, self._until[False], self._step or 0)
+        if readings is not None:
+            yield from reading_steps(readings, self._step, self._columns, self._clock)
+        if (labs := self._journal.waiting(True, mark)) is not None:
+            yield from lab_steps(labs, self._columns, self._clock)
+
+    def _is_outdated(self) -> bool:
+        """Whether the file has been replaced by a model that needs other values, or older ones."""
+        if self._loads == self._model.loads:
             return False
+        end = self._model_end()
+        is_older = end is not None and end < self._journal["newest"]
+        return is_older or self._model.columns != self._columns
+
+    def _take_up_model(self) -> None:
+        columns, end = self._model.columns, self._model_end()
         if (columns.time_kind != "date") != self._clock.is_utc:
             raise ValueError("The new model has another kind of time. Start `run` again.")
+        if end is not None and end < self._journal["newest"]:
+            log(f"The model ends at {self._clock.own(end)}, so it is taught what followed.")
+            self._journal.rewind(end)
         for link in self._links:
             link.close()
         self._columns, sections = columns, self._config.sections
@@ -128,7 +137,6 @@ class Plant:
             own = [source for source in sources.values() if source.section.server == server]
             self._links.append(self._link(server, own, None))
         self._reached, self._heard, self._quiet = self._journal.reached(), None, 0.0
-        return True
 
     def _link(self, server: Server, sources: list[Source], answers: Section | None) -> Link:
         targets = [str(name) for name in self._columns.targets]
@@ -144,9 +152,7 @@ class Plant:
         if not self._config.sections[READINGS].has_own_times:
             return None
         if not self._columns.dated:
-            raise ValueError(
-                'This sensor has no dates to go by, so give one such as step = "5min".'
-            )
+            raise ValueError("This sensor's time is no date, so the config needs a `step`.")
         return round(next(iter(sensor.sensors_.values())).fitted_.clock.step * 1e6)
 
     def _receive(self, link: Link) -> None:

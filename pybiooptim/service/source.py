@@ -14,6 +14,7 @@ from pybiooptim.service.log import log_once
 from pybiooptim.tables.qualifiers import _GOOD
 
 Row = dict[Any, Any]  # by the server's names
+LONGEST_LABEL = 200
 
 
 class Value(NamedTuple):
@@ -99,5 +100,6 @@ def _wanted(columns: Columns, is_lab: bool) -> list[Any]:
 def _label(cell: Any) -> str | None:
     if isinstance(cell, float | Decimal) and math.isfinite(cell) and cell == int(cell):
         cell = int(cell)
-    text = "" if cell is None else str(cell).strip()
-    return text.encode(errors="replace").decode() or None  # JSON can hold half a character
+    # A label that no database takes would hold up every answer behind its own.
+    text = "" if cell is None else str(cell).replace("\0", "").strip()
+    return text.encode(errors="replace").decode()[:LONGEST_LABEL] or None

@@ -23,7 +23,7 @@ PASSWORD = "s3cret p@ss/w:rd%"
 INPUTS, TARGET = ["flow", "in_cod"], "out_cod"
 NUMBERS = ["prediction", "lower", "upper"]
 # Only a broken service ever takes this long, however loaded the machine is.
-PATIENCE = int(os.environ.get("TMP_PATIENCE", 240))
+PATIENCE = 240
 
 
 @cache

@@ -169,6 +169,7 @@ def test_each_bad_line_gets_one_answer_and_spoils_no_other(sensor, answer):
     bad = [b"", b"{", b"\xff", b"[" * 100_000, b" " * 3_000_000 + b"{}", [], 7, {}, {"other": 1}]
     bad += [good[20] | {"flow": own} for own in ("Bad", [1], {"a": 1}, 10**400, "\ud800")]
     bad += [good[20] | {"date": own} for own in ("soon", "2035-01-01", 5, "2025-02-12T00:00Z")]
+    bad += [b'{"date": ' + b"[" * depth + b"]" * depth + b"}" for depth in (250, 980)]
     answers = answer([b"\xef\xbb\xbf" + line(good[0])[:-1] + b"\r", *good[1:20], *bad, *good[20:]])
     assert len(answers) == len(good) + len(bad)
     for said in answers[20 : 20 + len(bad)]:

@@ -1,6 +1,8 @@
 """SQL databases, through SQLAlchemy. Names come from the database's own catalogue."""
 
+import re
 from datetime import datetime, timedelta
+from numbers import Number
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,7 +12,7 @@ from pybiooptim.service.adapters import ROWS_AT_ONCE, TIMEOUT, Misconfigured, Re
 from pybiooptim.service.answers import NUMBERS, TEXTS, Answer
 from pybiooptim.service.clock import unix_scale
 from pybiooptim.service.config import Section, Server
-from pybiooptim.service.source import Row, Source
+from pybiooptim.service.source import LONGEST_LABEL, Row, Source
 
 _KEY = ("time", "batch", "target")
 
@@ -52,7 +54,7 @@ class Database:
     def send(self, answers: list[Answer]) -> None:
         """Rows are only ever added, so the account needs no right to update or delete."""
         table = self._answers
-        rows = [{name: answer.get(name) for name in table.c.keys()} for answer in answers]  # noqa: SIM118
+        rows = [{own.name: answer.get(own.name) for own in table.c} for answer in answers]
         times = [answer["time"] for answer in answers]
         query = sa.select(*table.c[_KEY]).where(table.c["time"].between(min(times), max(times)))
         with self._engine.begin() as connection:
@@ -96,13 +98,14 @@ class _Query:
 
     def bound(self, connection: sa.Connection, moment: datetime) -> Any:
         """A value of the time column's own type that is no later than `moment`."""
-        if isinstance(self._type, sa.Integer | sa.Numeric | sa.Float):
-            newest = connection.scalar(sa.select(sa.func.max(self.time)))
+        if isinstance(self._type, sa.DateTime | sa.Date) and connection.dialect.name != "sqlite":
+            return moment if getattr(self._type, "timezone", False) else moment.replace(tzinfo=None)
+        newest = connection.scalar(sa.select(sa.func.max(self.time)))
+        if isinstance(newest, Number) or isinstance(self._type, sa.Integer | sa.Numeric | sa.Float):
             return int(moment.timestamp()) * int(unix_scale(newest or 0))
-        if connection.dialect.name == "sqlite" or isinstance(self._type, sa.String):
-            # Whatever its zone, and whatever parts its date from its time, text sorts by its day.
-            return f"{moment - timedelta(days=1):%Y-%m-%d}"
-        return moment if getattr(self._type, "timezone", False) else moment.replace(tzinfo=None)
+        # Text with a zone sorts only roughly in order of time. A "T" sorts after the space.
+        is_clock_time = re.fullmatch(r"[\d-]{10}[ T][\d:.]+", str(newest))
+        return f"{moment if is_clock_time else moment - timedelta(days=1):%Y-%m-%d %H:%M}"
 
     def rows(self, connection: sa.Connection, where: Any, most: int | None = None) -> list[Row]:
         found = connection.execute(self._select.where(where).limit(most))
@@ -128,7 +131,7 @@ def _answers_table(connection: sa.Connection, section: Section, zoned: bool) -> 
         section.table,
         sa.MetaData(),
         sa.Column("time", sa.DateTime(timezone=zoned), primary_key=True),
-        *(sa.Column(name, sa.Unicode(200), primary_key=True) for name in _KEY[1:]),
+        *(sa.Column(name, sa.Unicode(LONGEST_LABEL), primary_key=True) for name in _KEY[1:]),
         *(sa.Column(name, sa.Double) for name in NUMBERS),
         *(sa.Column(name, sa.UnicodeText) for name in TEXTS),
         schema=section.schema,
