@@ -168,10 +168,11 @@ class Plant:
         if receipt is None:
             self._heard = None if has_readings else self._heard
             return
-        news = 0
+        values = []
         for source, rows in receipt.rows.items():
-            values = self._in_time(source.values(rows), since[source.is_lab], link.adapter.pushes)
-            news += self._journal.add(values) * (not source.is_lab)
+            values += self._in_time(source.values(rows), since[source.is_lab], link.adapter.pushes)
+        # In one go, or a restart could answer readings without the lab values that came with them.
+        news = self._journal.add(values)
         with link.attempt():
             link.adapter.confirm()
             link.due = started + (0 if receipt.has_more or link.adapter.pushes else link.poll)

@@ -123,6 +123,23 @@ def test_a_kill_between_any_two_writes_loses_and_repeats_nothing(owner, name, se
     plant.assert_has_learned(month)
 
 
+def test_what_came_together_outlives_a_kill_together(sensor, monkeypatch):
+    add = journal.Journal.add
+
+    def add_and_kill(*given):
+        if add(*given):
+            raise Killed
+
+    values, labs, count = next(plant.thirds())
+    insert(history=values, lab=labs)
+    with monkeypatch.context() as patch, pytest.raises(Killed):  # noqa: PT012
+        patch.setattr(journal.Journal, "add", add_and_kill)
+        serve_all()
+    for table in ("history", "lab"):
+        query(f"DELETE FROM {table}")
+    assert_same(serve_all(count), sensor.replay(record()[1][:count]))
+
+
 def test_a_step_waits_for_a_silent_tag_and_learns_it_late_without_a_second_answer():
     edit_config('wait = "100D"', 'wait = "1h"\nlookback = "1D"')
 
