@@ -45,7 +45,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
                 encoding="utf-8",
                 errors="replace",
             )
-            assert done.returncode == 0, f"{code}\n{done.stderr}"
+            expected = 3 if code.endswith("# exit status 3") else 0
+            assert done.returncode == expected, f"{code}\n{done.stderr}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

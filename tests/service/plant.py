@@ -43,6 +43,20 @@ def fitted(path="cod.pbo"):
     return pbo.load(path)
 
 
+def two_targets():
+    """A sensor with a text input and limits, in cod.pbo, and its next rows."""
+    past, month = (
+        part.assign(line=np.where(part["flow"] > 3300, "A", "B"), ss=part[TARGET] / 2)
+        for part in record()
+    )
+    limits, month = {TARGET: 40.0, "ss": 20.0}, month[:40]
+    sensor = pbo.SoftSensor(
+        [TARGET, "ss"], ["in_cod", "line"], "date", lab_delay="8h", limit=limits
+    )
+    sensor.set_params(verbose=False).fit(past).save("cod.pbo")
+    return sensor, month
+
+
 @cache
 def scattered():
     """The month as tags with their own times, whose means over each step are its readings."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.service.plant import until
+from tests.service.plant import PASSWORD, edit_config, until
 
 
 def program(name, package, *folders):
@@ -23,6 +23,18 @@ def write_authority(path):
     authority = pytest.importorskip("trustme").CA()
     authority.cert_pem.write_to_path(path)
     return authority
+
+
+def spoil(fault, monkeypatch):
+    """Make the config wrong about the password, or about whom to trust."""
+    if fault == "password":
+        monkeypatch.setenv("PLANT_PASSWORD", f"{PASSWORD}x")
+    elif fault == "another host":
+        edit_config("127.0.0.1", "localhost")
+    elif fault == "no authority":
+        edit_config('trust = "plant-ca.pem"', "")
+    else:
+        write_authority("plant-ca.pem")
 
 
 def _is_root():

@@ -15,7 +15,7 @@ from pybiooptim import report
 from pybiooptim.service import model as model_module
 from pybiooptim.service import serve
 from pybiooptim.service.page import Page, _is_ours
-from pybiooptim.storage import locked, rollback, save_version, version_name
+from pybiooptim.storage import locked, save_version, version_name
 from tests.cli.commands import run
 from tests.service import plant
 from tests.service.plant import INPUTS, TARGET, assert_same, record
@@ -92,8 +92,28 @@ def test_other_commands_work_meanwhile_and_nothing_is_lost(sensor, start):
     said = ask(service, *objects(later))
     assert_same([said], other.replay(later))
     assert said["version"] == version_name(other) != version_name(sensor)
-    rollback("cod.pbo", to="refit")
-    assert_same([ask(service, *objects(later))], sensor.update(month).replay(later))
+    run("rollback cod.pbo --to refit")
+    sensor.update(month).update(later.drop(columns="in_cod"))
+    later = record()[1][61:62]
+    assert_same([ask(service, *objects(later))], sensor.replay(later))
+
+
+def test_a_refit_is_taken_up_and_the_page_beside_the_model_follows(start):
+    """A recalibrated probe makes the challenger win."""
+    past, month = record()
+    month = month.assign(in_cod=month["in_cod"] * 0.3, flow=month["flow"] * 3)
+    run("report cod.pbo")
+    page, service = Path("cod.html").read_bytes(), start("cod.pbo")
+    before = [ask(service, own) for own in objects(month[:2])][-1]
+    month[:-2].to_csv("month.csv", index=False)
+    run("update cod.pbo month.csv")
+    refit = run("refit cod.pbo month.csv --json").json
+    expected = pbo.load("cod.pbo").replay(month[-2:])
+    answers = [ask(service, own) for own in objects(month[-2:])]
+    assert_same(answers, expected)
+    assert answers[0]["version"] == refit["version"] != before["version"]
+    service.process.communicate()
+    assert Path("cod.html").read_bytes() != page
 
 
 def test_an_answer_suits_a_historian(sensor, answer):
@@ -147,17 +167,9 @@ def test_batches_and_rows_without_time(time, answer):
 
 
 def test_several_targets_with_a_text_input_and_a_limit(answer):
-    past, month = (
-        part.assign(line=np.where(part["flow"] > 3300, "A", "B"), ss=part[TARGET] / 2)
-        for part in record()
-    )
-    limits, month = {TARGET: 40.0, "ss": 20.0}, month[:30]
-    sensor = pbo.SoftSensor(
-        [TARGET, "ss"], ["in_cod", "line"], "date", lab_delay="8h", limit=limits
-    )
-    sensor.set_params(verbose=False).fit(past).save("cod.pbo")
+    sensor, month = plant.two_targets()
     *answers, refused = answer([*objects(month), b"?"])
-    for target in limits:
+    for target in sensor.target:
         own, expected = [each[target] for each in answers], sensor.replay(month)[target]
         assert_same(own, expected)
         np.testing.assert_allclose([a["p_above"] for a in own], expected["p_above"], rtol=1e-5)

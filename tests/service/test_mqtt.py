@@ -13,7 +13,7 @@ import pytest
 import pybiooptim as pbo
 from tests.service import plant
 from tests.service.plant import PASSWORD, edit_config, record, serving, until
-from tests.service.servers import Server, program, write_authority
+from tests.service.servers import Server, program, spoil
 
 paho = pytest.importorskip("paho.mqtt.client")
 
@@ -190,14 +190,7 @@ def test_a_bare_number_is_dated_by_its_arrival_unless_it_was_retained(broker, lo
 def test_a_broker_or_a_password_that_is_wrong_gets_nothing(
     broker, fault, words, logged, monkeypatch
 ):
-    if fault == "password":
-        monkeypatch.setenv("PLANT_PASSWORD", f"{PASSWORD}x")
-    elif fault == "another host":
-        edit_config("127.0.0.1", "localhost")
-    elif fault == "no authority":
-        edit_config('trust = "plant-ca.pem"', "")
-    else:
-        write_authority("plant-ca.pem")
+    spoil(fault, monkeypatch)
     # paho leaves the socket of a failed handshake to the garbage collector.
     with warnings.catch_warnings(action="ignore", category=ResourceWarning):
         with serving() as service:

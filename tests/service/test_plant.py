@@ -231,15 +231,7 @@ def test_a_sensor_with_a_zone_goes_through_the_night_that_the_clocks_change(stam
 
 
 def test_several_targets_a_text_input_and_a_limit():
-    past, month = (
-        part.assign(line=np.where(part["flow"] > 3300, "A", "B"), ss=part[TARGET] / 2)
-        for part in record()
-    )
-    limits, month = {TARGET: 40.0, "ss": 20.0}, month[:40]
-    sensor = pbo.SoftSensor(
-        [TARGET, "ss"], ["in_cod", "line"], "date", lab_delay="8h", limit=limits
-    )
-    sensor.set_params(verbose=False).fit(past).save("cod.pbo")
+    sensor, month = plant.two_targets()
     edit_config('table = "lab"', 'table = "results"\nlong = ["analyte", "result"]')
     query("DROP TABLE history")
     query("CREATE TABLE history (time, tag, value)")
@@ -249,7 +241,7 @@ def test_several_targets_a_text_input_and_a_limit():
     insert(results=month.melt("date", [TARGET, "ss"], "analyte", "result").dropna())
     insert(history=pd.concat([earlier, values]))
     answers = serve_all(80)
-    for target in limits:
+    for target in sensor.target:
         own, expected = answers[answers["target"] == target], sensor.replay(month)[target]
         assert_same(own, expected)
         np.testing.assert_allclose(own["p_above"], expected["p_above"], rtol=1e-5)

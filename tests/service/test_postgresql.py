@@ -11,7 +11,7 @@ import pytest
 import pybiooptim as pbo
 from tests.service import plant
 from tests.service.plant import PASSWORD, edit_config, record, serving
-from tests.service.servers import Server, program, write_authority
+from tests.service.servers import Server, program, spoil
 
 psycopg = pytest.importorskip("psycopg")
 sql = pytest.importorskip("psycopg.sql")
@@ -145,15 +145,9 @@ def test_a_server_or_a_password_that_is_wrong_gets_nothing(
     database, fault, words, logged, monkeypatch
 ):
     insert(database, *next(plant.thirds())[:2])
-    if fault == "password":
-        monkeypatch.setenv("PLANT_PASSWORD", f"{PASSWORD}x")
-    elif fault == "another host":
-        edit_config("127.0.0.1", "localhost")
-    elif fault == "no authority":
-        edit_config('trust = "plant-ca.pem"', "")
-    else:
-        write_authority("plant-ca.pem")
-        edit_config('/plant"', '/plant?sslmode=disable"' if "mode" in fault else '/plant"')
+    spoil(fault, monkeypatch)
+    if "mode" in fault:
+        edit_config('/plant"', '/plant?sslmode=disable"')
     with serving() as service:
         service.until(lambda: words in logged())
     assert database.results().empty

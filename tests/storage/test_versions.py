@@ -52,12 +52,21 @@ def test_a_month_of_saves_keeps_a_week_and_the_model_from_before_the_refit(path)
     assert pbo.load(path) == pbo.GA(10)
 
 
+@pytest.mark.parametrize(("days", "restored"), [(1, 10), (30, 15)])
+def test_the_saves_of_run_do_not_hide_a_recent_change(path, days, restored):
+    os.utime(path, (time.time() - days * 86400,) * 2)
+    for size, cause in enumerate(["update", *["run"] * 5], 11):
+        save_version(pbo.GA(size), path, cause)
+    rollback(path)
+    assert pbo.load(path) == pbo.GA(restored)
+
+
 def test_rollbacks_do_not_push_out_the_model_from_before_a_refit(path):
     for size, cause in enumerate(["refit", "update", "update"], 11):
         save_version(pbo.GA(size), path, cause)
     for _ in range(20):
         rollback(path)
-    assert sizes(path) == [13, 12, 13, 12, 10]
+    assert sizes(path) == [13, 12, 13, 12, 12, 10]
 
 
 def test_a_version_is_chosen_by_number_and_a_wrong_one_is_refused(path):
@@ -93,6 +102,9 @@ def test_versions_follow_the_models_access_rights(path):
         save_version(pbo.GA(size), path, "update")
         assert {stat.S_IMODE(kept.path.stat().st_mode) for kept in kept_versions(path)} == {mode}
     assert stat.S_IMODE(kept_versions(path)[0].path.parent.stat().st_mode) == 0o770
+    path.unlink()
+    save_version(pbo.GA(13), path, "fit")
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
 @needs_linux
@@ -124,6 +136,7 @@ def test_a_kill_at_any_point_leaves_a_whole_model_and_the_one_before(path, syncs
     assert size == (12 if syncs == 3 else 11)
     rollback(path)
     assert pbo.load(path) == pbo.GA(size - 1)
+    assert len(os.listdir(kept_versions(path)[0].path.parent)) == len(kept_versions(path))
 
 
 def test_a_sensors_name_changes_with_its_fit_alone(path):
