@@ -93,15 +93,15 @@ def test_other_commands_work_meanwhile_and_nothing_is_lost(sensor, start):
     assert_same([said], other.replay(later))
     assert said["version"] == version_name(other) != version_name(sensor)
     run("rollback cod.pbo --to refit")
-    sensor.update(month).update(later.drop(columns="in_cod"))
-    later = record()[1][61:62]
-    assert_same([ask(service, *objects(later))], sensor.replay(later))
+    expected = pbo.load("cod.pbo").replay(later := record()[1][61:62])
+    assert_same([said := ask(service, *objects(later))], expected)
+    assert said["version"] == version_name(sensor)
 
 
 def test_a_refit_is_taken_up_and_the_page_beside_the_model_follows(start):
-    """A recalibrated probe makes the challenger win."""
-    past, month = record()
-    month = month.assign(in_cod=month["in_cod"] * 0.3, flow=month["flow"] * 3)
+    """The target has come to follow the flow of six hours before, so the challenger wins."""
+    month = record()[1].copy()
+    month[TARGET] = (month["flow"].shift(3) / 20).where(month.index % 3 == 0)
     run("report cod.pbo")
     page, service = Path("cod.html").read_bytes(), start("cod.pbo")
     before = [ask(service, own) for own in objects(month[:2])][-1]
