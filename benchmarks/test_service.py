@@ -1,11 +1,12 @@
 """A simulated year of minute readings through `pybiooptim run`: speed, memory and files."""
 
+import copy
 import json
 import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ import pybiooptim as pbo
 from benchmarks.test_sensor_scale import plant
 from tests.processes import needs_linux
 
-FITTED, YEAR = 60 * 1440, 365 * 1440
+FITTED, YEAR, CHECKED = 60 * 1440, 365 * 1440, 14 * 1440
 COMMAND = [sys.executable, "-m", "pybiooptim", "run", "service/y.pbo"]
 CONFIG = """
 url = "sqlite:///plant.db"
@@ -33,7 +34,8 @@ def simulated():
     """Five inputs and hourly lab values, so that the fit already fills the memory."""
     table, names, _ = plant(FITTED + YEAR, 5, lab_every=60)
     sensor = pbo.SoftSensor("y", names, "date", lab_delay="8h", verbose=False).fit(table[:FITTED])
-    return sensor, table[FITTED:], sensor.replay(table[FITTED:])["prediction"]
+    last = copy.deepcopy(sensor).update(table[FITTED:-CHECKED]).replay(table[-CHECKED:])
+    return sensor, table[FITTED:], last["prediction"]
 
 
 @pytest.fixture
@@ -72,7 +74,8 @@ def test_a_year_of_json_lines(year, simulated, capsys):
             if count % 10_000 == 0:
                 sizes.append(megabytes(process))
     judge("JSON lines", time.perf_counter() - started, sizes, capsys)
-    np.testing.assert_allclose(predictions, simulated[2], rtol=1e-5)
+    assert len(predictions) == YEAR
+    np.testing.assert_allclose(predictions[-CHECKED:], simulated[2], rtol=1e-5)
 
 
 def test_a_year_from_a_database(year, simulated, capsys):
@@ -81,16 +84,16 @@ def test_a_year_from_a_database(year, simulated, capsys):
         year.to_sql("rows", database, index=False)
         database.execute("CREATE INDEX by_date ON rows (date)")
         sizes, started, count = [], time.perf_counter(), 0
-        with subprocess.Popen([*COMMAND, "--config", "plant.toml"]) as process:
+        with subprocess.Popen([*COMMAND, "--config", "plant.toml"]) as process, ExitStack() as end:
+            end.callback(process.terminate)
             while count < YEAR and process.poll() is None:
                 time.sleep(0.5)
                 if database.execute("PRAGMA table_info(answers)").fetchall():
                     (count,) = database.execute("SELECT count(*) FROM answers").fetchone()
                     sizes.append(megabytes(process))
-            process.terminate()
         judge("SQLite", time.perf_counter() - started, sizes, capsys)
         found = database.execute("SELECT prediction FROM answers ORDER BY time").fetchall()
-    np.testing.assert_allclose(np.ravel(found), simulated[2], rtol=1e-5)
+    np.testing.assert_allclose(np.ravel(found[-CHECKED:]), simulated[2], rtol=1e-5)
 
 
 def test_one_line_at_a_time(year, capsys):

@@ -42,12 +42,9 @@ def reading_steps(
     is_text = values["tag"].isin([str(name) for name in columns.texts])
     numbers = values.assign(time=_dates(values["time"]), value=values["value"].mask(is_text))
     table = gather(numbers, step and step * MICROSECOND)
-    keys = zip(
-        table.index.get_level_values(0), _stamps(table.index.get_level_values(1)), strict=True
-    )
-    cells = dict(
-        zip(keys, table.astype(object).where(table.notna(), None).to_dict("records"), strict=True)
-    )
+    batches, ends = (table.index.get_level_values(level) for level in ("batch", "time"))
+    rows = table.astype(object).where(table.notna(), None).to_dict("records")
+    cells = dict(zip(zip(batches, _stamps(ends), strict=True), rows, strict=True))
     for row in values[is_text].dropna(subset="value").itertuples():
         cells[row.batch, row.end][row.tag] = row.value
     return _steps(cells, False, columns, clock)
