@@ -6,14 +6,14 @@ from pathlib import Path
 
 from pybiooptim.service.config import read_config
 from pybiooptim.service.lines import Lines
-from pybiooptim.service.model import ModelFile
+from pybiooptim.service.model import ServedModel
 from pybiooptim.service.page import Page
 from pybiooptim.service.plant import Plant
 
 
 def serve(path: Path, config: Path | None = None, report: Path | None = None) -> None:
     """Run until standard input ends or, with a config, until stopped."""
-    model = ModelFile(path)
+    model = ServedModel(path)
     feed = Plant(read_config(config), model) if config else Lines(model)
     with closing(feed), closing(Page(path, report)) as page:
         try:
@@ -23,7 +23,7 @@ def serve(path: Path, config: Path | None = None, report: Path | None = None) ->
             raise ValueError(f"The journal beside {path} cannot be used: {error}.") from None
 
 
-def turn(feed: Lines | Plant, model: ModelFile) -> bool:
+def turn(feed: Lines | Plant, model: ServedModel) -> bool:
     """Take what is waiting, answer it, save, and only then give the answers out."""
     if (records := feed.take()) is None:
         return False

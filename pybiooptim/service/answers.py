@@ -5,29 +5,29 @@ from typing import Any
 
 import pandas as pd
 
-Record = dict[Any, Any]  # a reading, a lab result or both, by column
-Answer = dict[str, Any]  # for one target
-Answers = list[list[Answer]]  # for each record, one for each target
+Observation = dict[Any, Any]  # a reading, a lab result or both, by column
+FlatAnswer = dict[str, Any]  # for one target
+FlatAnswers = list[list[FlatAnswer]]  # for each record, one for each target
 
 NUMBERS = ("prediction", "lower", "upper", "p_above", "lab_age")
 TEXTS = ("status", "reason", "quality", "version")
 REFUSED = "refused"
 
 
-def from_table(table: pd.DataFrame, targets: list[Any], version: str) -> Answers:
+def from_table(table: pd.DataFrame, targets: list[Any], version: str) -> FlatAnswers:
     """The answers in a result of `SoftSensor.replay`."""
     parts = {name: table[name] if table.columns.nlevels > 1 else table for name in targets}
     columns = (_of_target(part, name, version) for name, part in parts.items())
     return [list(row) for row in zip(*columns, strict=True)]
 
 
-def refusal(targets: list[Any], version: str, reason: str) -> list[Answer]:
+def refusal(targets: list[Any], version: str, reason: str) -> list[FlatAnswer]:
     empty = dict.fromkeys(name for name in NUMBERS if name != "p_above")
     said = dict(zip(TEXTS, (REFUSED, reason, "bad", version), strict=True))
     return [{"target": str(name), **empty, **said} for name in targets]
 
 
-def _of_target(table: pd.DataFrame, target: Any, version: str) -> list[Answer]:
+def _of_target(table: pd.DataFrame, target: Any, version: str) -> list[FlatAnswer]:
     columns = {"target": [str(target)] * len(table)}
     columns |= {name: _numbers(table[name]) for name in NUMBERS if name in table}
     columns |= {name: table[name].tolist() for name in ("status", "reason")}

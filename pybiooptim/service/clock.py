@@ -20,7 +20,7 @@ def unix_scale(number: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Clock:
+class PlantClock:
     zone: tzinfo  # the plant's, which a time without a zone is in
     is_utc: bool  # else the sensor was fitted on the plant's clock time
 

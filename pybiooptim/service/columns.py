@@ -9,7 +9,7 @@ from pybiooptim._columns import plain_name
 
 
 @dataclass(frozen=True)
-class Columns:
+class SensorColumns:
     targets: list[Any]
     measured: list[Any]
     texts: list[Any]  # the inputs that hold labels

@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from pybiooptim.service.answers import Answer
+from pybiooptim.service.answers import FlatAnswer
 from pybiooptim.service.log import log_once
 from pybiooptim.service.source import Value
 
@@ -82,7 +82,7 @@ class Journal:
         table = pd.DataFrame(rows.fetchall(), columns=names, dtype=object)
         return table.astype({"time": "int64", "waits": bool})
 
-    def hold(self, answers: list[tuple[int, str, Answer]]) -> None:
+    def hold(self, answers: list[tuple[int, str, FlatAnswer]]) -> None:
         """The first answer for a step stands, also if a restart works it out again."""
         closed = self["closed"]
         with self._db:
@@ -118,7 +118,7 @@ class Journal:
             self._set("floor", min(self["floor"], newest))
             self._set("newest", newest)
 
-    def unsent(self, most: int) -> dict[int, tuple[int, str, Answer]]:
+    def unsent(self, most: int) -> dict[int, tuple[int, str, FlatAnswer]]:
         rows = self._db.execute(
             "SELECT rowid, time, batch, text FROM answer WHERE text IS NOT NULL "
             "ORDER BY time LIMIT ?",

@@ -7,9 +7,9 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from pybiooptim.service.answers import Answer, Answers, Record
+from pybiooptim.service.answers import FlatAnswer, FlatAnswers, Observation
 from pybiooptim.service.log import log_once
-from pybiooptim.service.model import ModelFile
+from pybiooptim.service.model import ServedModel
 
 LONGEST_LINE = 2**20
 _LINES_AT_ONCE = 10_000
@@ -19,7 +19,7 @@ _MOST_BRACKETS = 300
 class Lines:
     """Needs no journal: a caller that got no answer sends its line again."""
 
-    def __init__(self, model: ModelFile) -> None:
+    def __init__(self, model: ServedModel) -> None:
         if sys.stdin is None:
             raise ValueError("Standard input is closed, so there is nothing to answer.")
         self._model, self._has_ended = model, False
@@ -28,7 +28,7 @@ class Lines:
         self._waiting: queue.Queue[dict[str, Any] | str | None] = queue.Queue(_LINES_AT_ONCE)
         threading.Thread(target=self._read, args=[sys.stdin.fileno()], daemon=True).start()
 
-    def take(self) -> list[Record] | None:
+    def take(self) -> list[Observation] | None:
         if self._has_ended:
             return None
         self._taken = []
@@ -40,10 +40,10 @@ class Lines:
                 self._taken.append(line)
         return [line for line in self._taken if not isinstance(line, str)]
 
-    def hold(self, answers: Answers) -> None:
+    def hold(self, answers: FlatAnswers) -> None:
         pass
 
-    def give(self, answers: Answers) -> None:
+    def give(self, answers: FlatAnswers) -> None:
         said, lines = iter(answers), []
         for line in self._taken:
             if isinstance(line, str):
@@ -70,7 +70,7 @@ class Lines:
                 self._waiting.put(parsed)
         self._waiting.put(None)
 
-    def _worded(self, line: dict[str, Any], answers: list[Answer]) -> str:
+    def _worded(self, line: dict[str, Any], answers: list[FlatAnswer]) -> str:
         record = {self._model.find(key): value for key, value in line.items()}
         keys = {str(name): record.get(name) for name in self._model.columns.keys}
         if isinstance(self._model.sensor.target, list | tuple):

@@ -8,19 +8,21 @@ import numpy as np
 import pandas as pd
 
 from pybiooptim._series import parse_times
-from pybiooptim.service.answers import Answers, Record, from_table, refusal
-from pybiooptim.service.columns import Columns, matcher
+from pybiooptim.service.answers import FlatAnswers, Observation, from_table, refusal
+from pybiooptim.service.columns import SensorColumns, matcher
 from pybiooptim.service.log import cleaned, log, log_once
 from pybiooptim.storage import load, locked, save_version, version_name
 
 
-class ModelFile:
+class ServedModel:
     def __init__(self, path: Path) -> None:
         self.path, self.loads = path, 0
         self._seen: Any = None
         self._refresh()
 
-    def answer(self, records: list[Record], before_saving: Callable[[Answers], None]) -> Answers:
+    def answer(
+        self, records: list[Observation], before_saving: Callable[[FlatAnswers], None]
+    ) -> FlatAnswers:
         """Answer and learn the records as `step` would, one after the other, and save."""
         if not records:
             self._refresh()
@@ -51,7 +53,7 @@ class ModelFile:
         if not hasattr(sensor, "layout_"):
             raise ValueError(f"{self.path} holds a {type(sensor).__name__}, not a fitted sensor.")
         self.sensor, self._seen = sensor.set_params(verbose=False), found
-        self.columns, self.version = Columns.of(sensor), version_name(sensor)
+        self.columns, self.version = SensorColumns.of(sensor), version_name(sensor)
         self.find, self.loaded_until = matcher(self.columns.every), self._last_reading()
         if self.loads:
             log(f"Read {self.path} again. It holds {self.version}.")
@@ -65,7 +67,7 @@ class ModelFile:
         has_any = self.columns.dated and len(times)
         return part.layout_.instants(times.max(keepdims=True))[0] if has_any else None
 
-    def _table(self, records: list[Record]) -> pd.DataFrame:
+    def _table(self, records: list[Observation]) -> pd.DataFrame:
         """Made under the lock, since a model that has just been replaced may want other keys."""
         every = self.columns.every
         for key in {key for record in records for key in record if self.find(key) is None}:
@@ -73,9 +75,9 @@ class ModelFile:
         named = [{self.find(key): cell for key, cell in record.items()} for record in records]
         return pd.DataFrame({n: [record.get(n) for record in named] for n in every}, dtype=object)
 
-    def _step_through(self, table: pd.DataFrame) -> tuple[Answers, bool]:
+    def _step_through(self, table: pd.DataFrame) -> tuple[FlatAnswers, bool]:
         """Many rows at once are far quicker. A part that is refused is halved to find the row."""
-        answers: Answers = []
+        answers: FlatAnswers = []
         parts, has_learned = [table], False
         while parts:
             rows = parts.pop()

@@ -9,14 +9,14 @@ from zoneinfo import ZoneInfo
 from dateutil.tz import tzlocal
 
 from pybiooptim.service.adapters import Setup
-from pybiooptim.service.answers import REFUSED, Answers, Record
-from pybiooptim.service.clock import Clock
+from pybiooptim.service.answers import REFUSED, FlatAnswers, Observation
+from pybiooptim.service.clock import PlantClock
 from pybiooptim.service.config import ANSWERS, LAB, READINGS, Config, Section, Server
 from pybiooptim.service.journal import Journal
 from pybiooptim.service.link import Link
 from pybiooptim.service.log import log, log_once
-from pybiooptim.service.model import ModelFile
-from pybiooptim.service.source import Source, Value
+from pybiooptim.service.model import ServedModel
+from pybiooptim.service.source import PlantSource, Value
 from pybiooptim.service.steps import Step, lab_steps, last_end, reading_steps, watermark
 from pybiooptim.storage import atomic
 from pybiooptim.tables.options import parse_span
@@ -27,7 +27,7 @@ _ANSWERS_AT_ONCE = 2000
 
 
 class Plant:
-    def __init__(self, config: Config, model: ModelFile) -> None:
+    def __init__(self, config: Config, model: ServedModel) -> None:
         self._config, self._model = config, model
         self._links: list[Link] = []
         self._steps: list[Step] = []
@@ -37,7 +37,7 @@ class Plant:
         self._loads, self._is_behind = 0, True
         zone = config.timezone or (model.sensor.reading_ or {}).get("timezone")
         is_utc = model.columns.time_kind != "date"
-        self._clock = Clock(ZoneInfo(zone) if zone else tzlocal(), is_utc)
+        self._clock = PlantClock(ZoneInfo(zone) if zone else tzlocal(), is_utc)
         start = self._model_end() or self._now() - config.lookback
         path = atomic.beside(model.path, "journal")
         path.touch()
@@ -45,7 +45,7 @@ class Plant:
         self._journal = Journal(path, start)
         log(f"Serving {model.version}, from {self._clock.own(self._journal['floor'])} on.")
 
-    def take(self) -> list[Record]:
+    def take(self) -> list[Observation]:
         """The steps that are over, and the lab values up to them, in order of time."""
         if self._is_outdated():
             self._take_up_model()
@@ -60,7 +60,7 @@ class Plant:
         self._steps = sorted(self._ended_steps(), key=lambda step: step[:3])
         return [step.record for step in self._steps]
 
-    def hold(self, answers: Answers) -> None:
+    def hold(self, answers: FlatAnswers) -> None:
         if self._is_outdated():
             return
         self._journal.hold(
@@ -72,7 +72,7 @@ class Plant:
             ]
         )
 
-    def give(self, answers: Answers) -> None:
+    def give(self, answers: FlatAnswers) -> None:
         if self._is_outdated():
             return  # the steps are taken again, once the new model has what it needs
         self._loads = self._model.loads
@@ -123,7 +123,7 @@ class Plant:
             link.close()
         self._columns, sections = columns, self._config.sections
         sources = {
-            role: Source(role, sections[role], columns, self._clock)
+            role: PlantSource(role, sections[role], columns, self._clock)
             for role in (READINGS, LAB)
             if role in sections
         }
@@ -138,7 +138,7 @@ class Plant:
             self._links.append(self._link(server, own, None))
         self._reached, self._heard, self._quiet = self._journal.reached(), None, 0.0
 
-    def _link(self, server: Server, sources: list[Source], answers: Section | None) -> Link:
+    def _link(self, server: Server, sources: list[PlantSource], answers: Section | None) -> Link:
         targets = [str(name) for name in self._columns.targets]
         setup = Setup(server, sources, answers, targets, self._clock, self._journal["name"])
         return Link(setup, self._config.poll / 1e6)

@@ -7,13 +7,14 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from pybiooptim._columns import find_column
-from pybiooptim.service.clock import Clock
-from pybiooptim.service.columns import Columns, matcher
+from pybiooptim.sensor.data.labels import spelled
+from pybiooptim.service.clock import PlantClock
+from pybiooptim.service.columns import SensorColumns, matcher
 from pybiooptim.service.config import LAB, Section
 from pybiooptim.service.log import log_once
-from pybiooptim.tables.qualifiers import _GOOD
+from pybiooptim.tables.qualifiers import GOOD_QUALITY
 
-Row = dict[Any, Any]  # by the server's names
+RawRow = dict[Any, Any]  # by the server's names
 LONGEST_LABEL = 200
 
 
@@ -25,10 +26,12 @@ class Value(NamedTuple):
     value: float | str | None
 
 
-class Source:
+class PlantSource:
     """The section for readings or for lab results, and the sensor's columns that it supplies."""
 
-    def __init__(self, role: str, section: Section, columns: Columns, clock: Clock) -> None:
+    def __init__(
+        self, role: str, section: Section, columns: SensorColumns, clock: PlantClock
+    ) -> None:
         self.section, self.clock, self.is_lab = section, clock, role == LAB
         self.wanted = [str(name) for name in _wanted(columns, self.is_lab)]
         self.targets, self._texts = (set(map(str, n)) for n in (columns.targets, columns.texts))
@@ -44,7 +47,7 @@ class Source:
         keys = [self.time, self.batch, self.quality, *self.long]
         self.find = matcher([*filter(None, keys), *self.names])
 
-    def values(self, given: list[Row]) -> list[Value]:
+    def values(self, given: list[RawRow]) -> list[Value]:
         """Of two values with one tag and time the last stands, and an empty one erases nothing."""
         rows = [{self.find(key): cell for key, cell in row.items()} for row in given]
         stamps = self.clock.stamps([row.get(self.time) for row in rows]) if rows else []
@@ -59,7 +62,7 @@ class Source:
         kept = (item for item in found.items() if item[1] is not None or not self.is_lab)
         return [Value(self.is_lab, *key, value) for key, value in kept]
 
-    def _cells(self, row: Row) -> Iterator[tuple[str, Any]]:
+    def _cells(self, row: RawRow) -> Iterator[tuple[str, Any]]:
         mark = row.get(self.quality) if self.quality not in self.names else None
         is_bad = mark is not None and not self._is_good(_label(mark) or "")
         if self.long:
@@ -74,7 +77,7 @@ class Source:
                     log_once(f"Skipped a value of {tag} that is not a number: {cell!r}")
 
     def _is_good(self, mark: str) -> bool:
-        return mark in self._good if self._good else bool(re.fullmatch(_GOOD, mark))
+        return mark in self._good if self._good else bool(re.fullmatch(GOOD_QUALITY, mark))
 
     def _parsed(self, tag: str, cell: Any) -> float | str | None:
         if cell is None or tag in self._texts:
@@ -88,7 +91,7 @@ class Source:
         return number if math.isfinite(number) else None
 
 
-def _wanted(columns: Columns, is_lab: bool) -> list[Any]:
+def _wanted(columns: SensorColumns, is_lab: bool) -> list[Any]:
     """A time that is not a date, such as a batch's age, is a tag like any other."""
     age = [] if columns.dated or columns.time is None else [columns.time]
     if not is_lab:
@@ -98,8 +101,8 @@ def _wanted(columns: Columns, is_lab: bool) -> list[Any]:
 
 
 def _label(cell: Any) -> str | None:
-    if isinstance(cell, float | Decimal) and math.isfinite(cell) and cell == int(cell):
-        cell = int(cell)
+    if cell is None:
+        return None
     # A label that no database takes would hold up every answer behind its own.
-    text = "" if cell is None else str(cell).replace("\0", "").strip()
+    text = spelled(float(cell) if isinstance(cell, Decimal) else cell).replace("\0", "")
     return text.encode(errors="replace").decode()[:LONGEST_LABEL] or None

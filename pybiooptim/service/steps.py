@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from pybiooptim.service.answers import Record
-from pybiooptim.service.clock import MICROSECOND, Clock
-from pybiooptim.service.columns import Columns
+from pybiooptim.service.answers import Observation
+from pybiooptim.service.clock import MICROSECOND, PlantClock
+from pybiooptim.service.columns import SensorColumns
 from pybiooptim.tables.long import gather, step_ends
 
 
@@ -14,7 +14,7 @@ class Step(NamedTuple):
     time: int
     is_lab: bool
     batch: str
-    record: Record
+    record: Observation
 
 
 def watermark(reached: list[tuple[str, int]], tags: list[str], patience: int) -> int | None:
@@ -34,7 +34,7 @@ def last_end(time: int, step: int | None) -> int:
 
 
 def reading_steps(
-    values: pd.DataFrame, step: int | None, columns: Columns, clock: Clock
+    values: pd.DataFrame, step: int | None, columns: SensorColumns, clock: PlantClock
 ) -> list[Step]:
     """Each step that has a waiting value. Numbers are averaged, and of texts the last stands."""
     values = values.assign(end=_ends(values["time"], step))
@@ -50,17 +50,21 @@ def reading_steps(
     return _steps(cells, False, columns, clock)
 
 
-def lab_steps(values: pd.DataFrame, columns: Columns, clock: Clock) -> list[Step]:
+def lab_steps(values: pd.DataFrame, columns: SensorColumns, clock: PlantClock) -> list[Step]:
     """Lab values keep their own times. One that was learned may have been withdrawn since."""
     is_target = values["tag"].isin([str(name) for name in columns.targets])
     news = values[is_target & values["waits"]]
-    cells: dict[Any, Record] = {key: {} for key in zip(news["batch"], news["time"], strict=True)}
+    cells: dict[Any, Observation] = {
+        key: {} for key in zip(news["batch"], news["time"], strict=True)
+    }
     for row in values[values["waits"] | ~is_target].itertuples():
         cells.get((row.batch, row.time), {})[row.tag] = row.value
     return _steps(cells, True, columns, clock)
 
 
-def _steps(cells: dict[Any, Record], is_lab: bool, columns: Columns, clock: Clock) -> list[Step]:
+def _steps(
+    cells: dict[Any, Observation], is_lab: bool, columns: SensorColumns, clock: PlantClock
+) -> list[Step]:
     steps, names = [], [(name, str(name)) for name in columns.every]
     for (batch, time), own in cells.items():
         record = {name: own[tag] for name, tag in names if tag in own}

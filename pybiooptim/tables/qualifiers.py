@@ -15,7 +15,7 @@ from pybiooptim.tables.options import BELOW_LIMIT, Options
 
 _QUALIFIER_NAME = re.compile(r"(?:lab)?(?:qual|flag|remark|letter|censor|detect(?!or))\w*")
 _CODE_NAME = re.compile(r"(?:_cd|_CD|(?<![A-Z])Q|_q)$")  # not cadmium, nor "Seq"
-_GOOD = r"(?i:good.*|true|ok)|19[2-9]|2[01][0-9]"  # in words, or as OPC's codes
+GOOD_QUALITY = r"(?i:good.*|true|ok)|19[2-9]|2[01][0-9]"  # in words, or as OPC's codes
 _BELOW = rf"[<≤]=?|UJ?|{cells.UNDETECTED}"
 
 
@@ -69,7 +69,7 @@ def _apply_quality(flag: Column, results: list[Column], is_given: bool) -> bool:
         subjects = [column for column in results if column.name != options.time]
     marks = (text := flag.as_text()).unique().drop_null()
     good = options.quality[1:] if is_given else []
-    is_good = cells.is_among(marks, good) if good else cells.matches(marks, _GOOD)
+    is_good = cells.is_among(marks, good) if good else cells.matches(marks, GOOD_QUALITY)
     is_bad = cells.is_among(text, marks.filter(~is_good).to_pylist())
     if is_log and not subjects and is_bad.any():
         advice = Advice("quality", [flag.name], "if it speaks of all of them")

@@ -15,7 +15,7 @@ import pandas as pd
 import pybiooptim as pbo
 from pybiooptim.service import turn
 from pybiooptim.service.config import read_config
-from pybiooptim.service.model import ModelFile
+from pybiooptim.service.model import ServedModel
 from pybiooptim.service.plant import Plant
 
 ROOT = Path(__file__).parents[2]
@@ -157,7 +157,7 @@ class Turns:
     """The same loop in this process, which is quicker and can be stopped between turns."""
 
     def __init__(self, model="cod.pbo"):
-        self.model = ModelFile(Path(model).absolute())
+        self.model = ServedModel(Path(model).absolute())
         self.plant = Plant(read_config(Path("plant.toml")), self.model)
 
     def turn(self):

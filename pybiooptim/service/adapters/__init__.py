@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
-from pybiooptim.service.answers import Answer
-from pybiooptim.service.clock import Clock
+from pybiooptim.service.answers import FlatAnswer
+from pybiooptim.service.clock import PlantClock
 from pybiooptim.service.config import Section, Server
-from pybiooptim.service.source import Row, Source
+from pybiooptim.service.source import PlantSource, RawRow
 
 ROWS_AT_ONCE = 20_000
 TIMEOUT = 20  # seconds
@@ -23,15 +23,15 @@ class Misconfigured(Exception):
 @dataclass(frozen=True)
 class Setup:
     server: Server
-    sources: list[Source]
+    sources: list[PlantSource]
     answers: Section | None
     targets: list[str]
-    clock: Clock
+    clock: PlantClock
     name: str  # the same after a restart
 
 
 class Receipt(NamedTuple):
-    rows: dict[Source, list[Row]]
+    rows: dict[PlantSource, list[RawRow]]
     has_more: bool
 
 
@@ -44,7 +44,7 @@ class Adapter(Protocol):
     def confirm(self) -> None:
         """What was received is now on disk."""
 
-    def send(self, answers: list[Answer]) -> None:
+    def send(self, answers: list[FlatAnswer]) -> None:
         """Return only when the server has them all."""
 
     def close(self) -> None: ...

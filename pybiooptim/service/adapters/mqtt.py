@@ -14,11 +14,11 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from pybiooptim.service.adapters import ROWS_AT_ONCE, TIMEOUT, Misconfigured, Receipt, Setup
-from pybiooptim.service.answers import Answer
+from pybiooptim.service.answers import FlatAnswer
 from pybiooptim.service.config import Server, is_under
 from pybiooptim.service.lines import LONGEST_LINE, parse_json
 from pybiooptim.service.log import log_once
-from pybiooptim.service.source import Row, Source
+from pybiooptim.service.source import PlantSource, RawRow
 
 _SESSION_KEPT = 30 * 86400  # seconds
 
@@ -58,7 +58,7 @@ class Broker:
             self._turn(0.02)
         has_more = count < len(self._inbox)
         self._unconfirmed, self._inbox = self._inbox, []
-        rows: dict[Source, list[Row]] = {source: [] for source in self._setup.sources}
+        rows: dict[PlantSource, list[RawRow]] = {source: [] for source in self._setup.sources}
         for message in self._unconfirmed:
             for source, own in rows.items():
                 try:
@@ -73,7 +73,7 @@ class Broker:
             self._client.ack(message.mid, message.qos)
         self._unconfirmed = []
 
-    def send(self, answers: list[Answer]) -> None:
+    def send(self, answers: list[FlatAnswer]) -> None:
         topic = self._setup.answers.topic if self._setup.answers else ""
         for answer in answers:
             self._client.publish(topic, json.dumps(answer, default=datetime.isoformat), qos=1)
@@ -143,7 +143,7 @@ def _tls(server: Server) -> ssl.SSLContext:
     return context
 
 
-def _row(source: Source, message: paho.MQTTMessage) -> Row:
+def _row(source: PlantSource, message: paho.MQTTMessage) -> RawRow:
     """An object of several columns, or the value of the tag that the topic names."""
     if len(message.payload) > LONGEST_LINE:
         raise ValueError("It is over 1 MiB long.")

@@ -10,10 +10,10 @@ from asyncua.crypto import security_policies
 from cryptography import x509
 
 from pybiooptim.service.adapters import TIMEOUT, Misconfigured, Receipt, Setup
-from pybiooptim.service.answers import NUMBERS, TEXTS, Answer
+from pybiooptim.service.answers import NUMBERS, TEXTS, FlatAnswer
 from pybiooptim.service.config import Server
 from pybiooptim.service.log import log, log_once
-from pybiooptim.service.source import Row, Source
+from pybiooptim.service.source import PlantSource, RawRow
 
 # The service logs each failure itself, in one line and without secrets.
 logging.getLogger("asyncua").addHandler(logging.NullHandler())
@@ -57,7 +57,7 @@ class Session:
     def confirm(self) -> None:
         pass
 
-    def send(self, answers: list[Answer]) -> None:
+    def send(self, answers: list[FlatAnswer]) -> None:
         for answer in answers:
             time, target = self._clock.local(answer["time"]).astimezone(UTC), answer["target"]
             # A node shows one value, which a late step must not take back in time.
@@ -83,7 +83,7 @@ class Session:
             raise Misconfigured(f"There is no variable with the node id {name!r}.") from None
         return node
 
-    def _sources(self, source: Source) -> dict[str, Any]:
+    def _sources(self, source: PlantSource) -> dict[str, Any]:
         named = set(map(str, source.section.tags.values()))
         if absent := [own for name, own in source.names.items() if name not in named]:
             raise Misconfigured(f"`tags` gives no node for {absent}.")
@@ -92,7 +92,7 @@ class Session:
             names.append(source.batch)
         return {name: self._node(name) for name in names}
 
-    def _has_history(self, source: Source) -> bool:
+    def _has_history(self, source: PlantSource) -> bool:
         """A batch's label is logged only when it changes, so it has to be sampled with the rest."""
         nodes = self._nodes[source]
         if not source.section.history or source.batch in nodes:
@@ -106,7 +106,7 @@ class Session:
             log(f"{lacking[0]} has no history, so values are sampled, and gaps stay gaps.")
         return not lacking
 
-    def _history(self, source: Source, start: datetime) -> list[Row]:
+    def _history(self, source: PlantSource, start: datetime) -> list[RawRow]:
         """Readings come in pages, each up to the time that every node's history has reached."""
         start = start if source.is_lab else self._after or start
         rows, cuts = [], []
@@ -126,7 +126,7 @@ class Session:
         self._after = min(cuts, default=None)
         return [row for row in rows if not self._after or row[source.time] <= self._after]
 
-    def _sample(self, source: Source) -> list[Row]:
+    def _sample(self, source: PlantSource) -> list[RawRow]:
         """A value that has not changed still holds when the newest of the others is taken."""
         nodes = self._nodes[source]
         values = dict(zip(nodes, self._client.read_attributes(list(nodes.values())), strict=True))
@@ -169,7 +169,7 @@ class Session:
             )
         return node, kind
 
-    def _write(self, nodes: dict[str, Any], answer: Answer, time: Any) -> None:
+    def _write(self, nodes: dict[str, Any], answer: FlatAnswer, time: Any) -> None:
         is_good, values = answer["quality"] == "good", []
         for part, (_, kind) in nodes.items():
             value = is_good if kind == ua.VariantType.Boolean else answer.get(part)

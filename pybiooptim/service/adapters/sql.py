@@ -9,10 +9,10 @@ import sqlalchemy as sa
 
 from pybiooptim._columns import find_column
 from pybiooptim.service.adapters import ROWS_AT_ONCE, TIMEOUT, Misconfigured, Receipt, Setup
-from pybiooptim.service.answers import NUMBERS, TEXTS, Answer
+from pybiooptim.service.answers import NUMBERS, TEXTS, FlatAnswer
 from pybiooptim.service.clock import unix_scale
 from pybiooptim.service.config import Section, Server
-from pybiooptim.service.source import LONGEST_LABEL, Row, Source
+from pybiooptim.service.source import LONGEST_LABEL, PlantSource, RawRow
 
 _KEY = ("time", "batch", "target")
 
@@ -25,7 +25,7 @@ class Database:
         self._after: Any = None  # where the last page of readings ended
         try:
             with self._engine.begin() as connection:
-                self._queries = {source: _Query(connection, source) for source in setup.sources}
+                self._queries = {source: _Selection(connection, source) for source in setup.sources}
                 if setup.answers:
                     self._answers = _answers_table(connection, setup.answers, self._clock.is_utc)
         except Exception:
@@ -51,7 +51,7 @@ class Database:
     def confirm(self) -> None:
         pass
 
-    def send(self, answers: list[Answer]) -> None:
+    def send(self, answers: list[FlatAnswer]) -> None:
         """Rows are only ever added, so the account needs no right to update or delete."""
         table = self._answers
         rows = [{own.name: answer.get(own.name) for own in table.c} for answer in answers]
@@ -72,8 +72,8 @@ class Database:
 connect = Database
 
 
-class _Query:
-    def __init__(self, connection: sa.Connection, source: Source) -> None:
+class _Selection:
+    def __init__(self, connection: sa.Connection, source: PlantSource) -> None:
         section = source.section
         try:
             table = sa.Table(
@@ -107,12 +107,12 @@ class _Query:
         is_clock_time = re.fullmatch(r"[\d-]{10}[ T][\d:.]+", str(newest))
         return f"{moment if is_clock_time else moment - timedelta(days=1):%Y-%m-%d %H:%M}"
 
-    def rows(self, connection: sa.Connection, where: Any, most: int | None = None) -> list[Row]:
+    def rows(self, connection: sa.Connection, where: Any, most: int | None = None) -> list[RawRow]:
         found = connection.execute(self._select.where(where).limit(most))
         return [dict(zip(self._columns, row, strict=True)) for row in found]
 
 
-def _columns(table: sa.Table, source: Source) -> dict[str, Any]:
+def _columns(table: sa.Table, source: PlantSource) -> dict[str, Any]:
     """The columns to read, the time's first, by the names that the source knows them by."""
     needed = [source.time, *(source.long or source.names), *map(str, source.section.quality[:1])]
     if source.batch and not source.is_lab:
