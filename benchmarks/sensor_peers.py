@@ -44,18 +44,35 @@ def timed_peers(table, task, cut):
         "static MLP": static,
         "last lab value": last[cut:].to_numpy(),
         "PLS with a bias update": (plane + bias)[cut:].to_numpy(),
-        "extra trees with history": _refitted_trees(x, y, last, delay, cut),
+        "extra trees with history": _refitted(trees(), _history(x, y, last, delay), y, delay, cut),
+        "extra trees on changes": _trees_on_changes(x, y, last, delay, cut),
     }
 
 
-def _refitted_trees(x, y, last, delay, cut):
+def _last_sampled(values, y, delay):
+    """What `values` were on the row of the newest lab value that is due."""
+    return values.where(y.notna(), axis=0).ffill().shift(delay)
+
+
+def _history(x, y, last, delay):
     step = pd.Series(np.arange(len(y)))
-    age = (step - step.where(y.notna()).ffill().shift(delay)).fillna(delay)
-    features = np.column_stack([x, *(x.ewm(halflife=h).mean() for h in (2, 8)), last, age])
-    predictions = []
-    for rows in np.array_split(np.arange(cut, len(y)), 10):
+    age = (step - _last_sampled(step, y, delay)).fillna(delay)
+    return np.column_stack([x, *(x.ewm(halflife=h).mean() for h in (2, 8)), last, age])
+
+
+def _trees_on_changes(x, y, last, delay, cut):
+    changes = [(v - _last_sampled(v, y, delay)).fillna(0) for v in (x, x.ewm(halflife=2).mean())]
+    pull = (y.ewm(halflife=3, ignore_na=True).mean().shift(delay) - last).fillna(0)
+    features = np.column_stack([_history(x, y, last, delay), *changes, pull])
+    model = trees().set_params(min_samples_leaf=2, max_features=0.5)
+    return last[cut:].to_numpy() + _refitted(model, features, y - last, delay, cut)
+
+
+def _refitted(model, features, y, delay, cut):
+    step, predictions = np.arange(len(y)), []
+    for rows in np.array_split(step[cut:], 10):
         due = y.notna() & (step + delay <= rows[0])
-        predictions.append(trees().fit(features[due], y[due]).predict(features[rows]))
+        predictions.append(model.fit(features[due], y[due]).predict(features[rows]))
     return np.concatenate(predictions)
 
 
