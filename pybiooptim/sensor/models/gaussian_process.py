@@ -47,6 +47,17 @@ class Factored:
     y: Floats
     factor: Floats
     whitened: Floats
+    trusted: Floats  # y with outliers cut
+
+    def foreseen(self, known: Integers) -> Floats:
+        """The mean at each lab row from the first `known` values, which are all before it.
+
+        That is its value less the surprises that came since, so it needs no new solve.
+        """
+        own = np.arange(len(known))[:, None]
+        since = own - np.arange(np.max(own[:, 0] - known) + 1)
+        surprises = self.factor[own, since] * self.whitened[since] * (since >= known[:, None])
+        return self.trusted - surprises.sum(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +73,10 @@ class GaussianProcess:
 
     def predict(self, labs: Examples, rows: Examples, known: Integers) -> tuple[Floats, Floats]:
         """Each row's value and standard deviation, from the first `known` of `labs`."""
-        solved = self.solve(labs)
+        return self.infer(self.solve(labs), rows, known)
+
+    def infer(self, solved: Factored, rows: Examples, known: Integers) -> tuple[Floats, Floats]:
+        """`predict` from lab values that are already solved."""
         mean, variance = np.zeros(len(rows)), np.zeros(len(rows))
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             block = slice(start, start + _ROWS_AT_ONCE)
@@ -70,14 +84,25 @@ class GaussianProcess:
             variance[block] = self._prior_variance(points)
             used = int(known[block].max())
             if used:
-                # Cutting the factor copies it, which pays only when many rows share the copy.
-                used = used if len(points) > 32 else len(labs)
                 kernel = self._kernel(points, solved.points[:used])
-                weights = _forward(solved.factor[:used, :used], kernel.T).T
+                weights = _solved(solved.factor, kernel.T).T
                 weights *= np.arange(used) < known[block, None]
                 mean[block] = weights @ solved.whitened[:used]
                 variance[block] -= np.einsum("ij,ij->i", weights, weights)
         return self._in_units(mean, variance)
+
+    def means(self, solved: Factored, rows: Examples, known: Integers) -> Floats:
+        """The values alone. Rows that know the same lab values then share one solve."""
+        mean = np.zeros(len(rows))
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            block = slice(start, start + _ROWS_AT_ONCE)
+            counts, place = np.unique(known[block], return_inverse=True)
+            if used := counts[-1]:
+                surprises = solved.whitened[:used] * (np.arange(used) < counts[:, None])
+                coefficients = _solved(solved.factor, surprises.T, transposed=True).T
+                kernel = self._kernel(self.design.apply(rows.take(block)), solved.points[:used])
+                mean[block] = np.einsum("ij,ij->i", kernel, coefficients[place])
+        return self.target.invert(mean)
 
     def formula(self, labs: Examples, features: Floats, run: Run) -> tuple[Floats, Floats]:
         """`predict` without time and with all of `labs` known, as array arithmetic."""
@@ -85,7 +110,7 @@ class GaussianProcess:
         points = self.design.scale.apply(features[:, self.design.columns])
         support = solved.points[:, : len(self.design.columns)]
         kernel = run(self.covariance, points, support) + self.bias_variance
-        weights = kernel @ _forward(solved.factor, np.eye(len(labs))).T
+        weights = kernel @ _solved(solved.factor, np.eye(len(labs))).T
         variance = self._prior_variance(points) - (weights**2).sum(axis=1)
         return self._in_units(weights @ solved.whitened, variance)
 
@@ -111,8 +136,8 @@ class GaussianProcess:
             if last is not None:
                 factor[:kept, :kept] = last.factor[:kept, :kept]
             self._extend(factor, points, kept)
-        whitened = whiten(factor, y, margin, self.outlier_limit)
-        solved = _LAST_SOLVED[self] = Factored(points, y, factor, whitened)
+        whitened, trusted = whiten(factor, y, margin, self.outlier_limit)
+        solved = _LAST_SOLVED[self] = Factored(points, y, factor, whitened, trusted)
         return solved
 
     @quiet_blas()
@@ -120,7 +145,7 @@ class GaussianProcess:
         for start in range(done, len(points), _BLOCK):
             block = slice(start, start + _BLOCK)
             kernel = self._kernel(points[block], points[: block.stop])
-            side = _forward(factor[:start, :start], kernel[:, :start].T).T
+            side = _solved(factor, kernel[:, :start].T).T
             corner = kernel[:, start:] - side @ side.T + np.diag(points[block, -1])
             factor[block, :start] = side
             factor[block, block] = linalg.cholesky(corner, lower=True, check_finite=False)
@@ -143,10 +168,11 @@ class GaussianProcess:
 _LAST_SOLVED: WeakKeyDictionary[GaussianProcess, Factored] = WeakKeyDictionary()
 
 
-def _forward(factor: Floats, sides: Floats) -> Floats:
-    if not len(factor):
+def _solved(factor: Floats, sides: Floats, transposed: bool = False) -> Floats:
+    """Solves with as much of the factor as `sides` has rows, which LAPACK reads without a copy."""
+    if not len(sides):
         return sides
-    return linalg.solve_triangular(factor, sides, lower=True, check_finite=False)
+    return linalg.lapack.dtrtrs(factor[:, : len(sides)], sides, lower=True, trans=transposed)[0]
 
 
 def _leading_alike(first: Floats, second: Floats) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.records import Examples, Labs
 from pybiooptim.sensor.features.feature_map import FeatureMap
+from pybiooptim.sensor.models.blend import Blend
 from pybiooptim.sensor.models.ensemble import Ensemble
 from pybiooptim.sensor.models.gaussian_process import GaussianProcess
 
@@ -53,7 +54,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Model:
-    """Either the mean of `processes`, or a frozen `ensemble` plus what `correction` learns.
+    """Either a weighted mean of `processes`, or a frozen `ensemble` plus what `correction` learns.
 
     An ensemble has seen the fitted lab values. So a timed model with one also has a process,
     which answers for the fitted period.
@@ -68,6 +69,7 @@ class Model:
     window: Window = WINDOW
     # A floor or a logarithm is given up while two of this many lab values lie beyond it.
     range_memory: int = 100
+    blend: Blend | None = None  # without one, the processes see the same and weigh the same
 
     def frozen(self, features: Floats) -> Floats:
         if self.ensemble is None or not len(features):
@@ -98,13 +100,21 @@ class Model:
         return Prediction(np.maximum(out[0], self.floors(labs, known)), out[1], out[2])
 
     def _by_processes(self, labs: Labs, rows: Examples, known: Integers) -> tuple[Floats, ...]:
-        each = [process.predict(labs, rows, known) for process in self.processes]
-        values, deviations = np.stack(each, axis=1)
+        if self.blend is not None:
+            values, deviations, weights = self.blend.predict(self.processes, labs, rows, known)
+        else:
+            each = [process.predict(labs, rows, known) for process in self.processes]
+            values, deviations = np.stack(each, axis=1)
+            weights = np.ones_like(values)
         if self.ensemble is not None and self.correction is None:
             deviations = np.ones_like(deviations)  # the unit that the spread was calibrated in
-        beyond = [~process.target.expresses(labs.y) & labs.monitored for process in self.processes]
-        able = ~np.array([self._lately(marks, known) for marks in beyond])
-        return values.mean(0, where=able), deviations.mean(0, where=able), values.std(0, where=able)
+        for weight, process in zip(weights, self.processes, strict=False):
+            if process.target.power != 1:
+                weight *= ~self._lately(~process.target.expresses(labs.y) & labs.monitored, known)
+        weights /= weights.sum(axis=0)
+        value = (weights * values).sum(axis=0)
+        disagreement = np.sqrt((weights * (values - value) ** 2).sum(axis=0))
+        return value, (weights * deviations).sum(axis=0), disagreement
 
     def _corrected(self, labs: Labs, rows: Examples, known: Integers) -> tuple[Floats, ...]:
         assert self.ensemble is not None

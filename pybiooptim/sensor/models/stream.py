@@ -1,24 +1,36 @@
 """The model of one record in time."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
-from pybiooptim._types import Integers
+from pybiooptim._types import Floats, Integers
 from pybiooptim.sensor.data.clock import Clock
-from pybiooptim.sensor.data.records import Readings
+from pybiooptim.sensor.data.records import Readings, typical_gap
 from pybiooptim.sensor.features.feature_map import Lag
+from pybiooptim.sensor.models.blend import Blend
+from pybiooptim.sensor.models.gaussian_process import GaussianProcess
 from pybiooptim.sensor.models.model import WINDOW, Model
-from pybiooptim.sensor.models.training import SPARSE, BatchTrainer
-from pybiooptim.sensor.models.tuning import Recipe
+from pybiooptim.sensor.models.training import BatchTrainer
+from pybiooptim.sensor.models.tuning import Recipe, tune_process
+from pybiooptim.sensor.models.views import Anchored, Anchors, View
 
-_DENSE = (
-    Recipe("LS-SVM on all history", bend="log", rough=True, drifts=(10,)),
-    Recipe("LS-SVM, log target", power=0.0, bend="log", drifts=(30, 2)),
-)
-_STANDARD_HALF_LIVES = (2.0, 8.0)
+_LEVELS = Recipe("levels", bend="log", rough=True, drifts=(10,))
+_SWINGS = Recipe("swings", power=0.0, bend="tails", drifts=(30, 2))
+_CHANGES = Recipe("changes", kind="exponential", length_spread=0.6, trials=8)
+_OWN_PAST = Recipe("own past", rough=True, drifts=(30,), trials=10)
+# Each input's history, as (lag, half-life): the row before, a short average and a longer one.
+_HISTORY = ((1.0, 0.0), (0.0, 2.0), (0.0, 8.0))
+_SPANS = np.array([1, 2, 4, 12, 48])
+_MOST_DETAILED = 32
+_FEWEST_ANCHORED = 12
+_MOST_TUNED = 500
+_ZERO = -1  # the last column of anchored rows
 
 
 class StreamTrainer(BatchTrainer):
-    """By default a stream has no frozen part: three Gaussian processes go on learning."""
+    """By default a stream has no frozen part: up to four Gaussian processes go on learning."""
 
     @property
     def _automatic(self) -> bool:
@@ -27,10 +39,61 @@ class StreamTrainer(BatchTrainer):
     def model(self, wanted: list[str] | None = None) -> Model:
         if not self._automatic:
             return super().model(wanted)
-        every = np.arange(self.labs.features.shape[1])
-        lead = self._tuned(SPARSE, self.chosen)
-        processes = [lead, *(self._tuned(recipe, every) for recipe in _DENSE)]
-        return Model(self.feature_map, processes, None, None, self.floor)
+        delay, step = self.clock.delay, self.clock.step
+        oldest = delay + np.fmax(typical_gap(self.labs, 0.9), step)
+        anchors = Anchors(max(delay - 1e-6 * step, 1e-6 * step), float(oldest), _SPANS)
+        past = anchors.past(self.labs)
+        seen = anchors.attach(past, self.labs, past.known)
+        views, processes = [], []
+        for recipe, view in self._views():
+            labs = seen.take(seen.share > 0) if view.anchored else seen
+            if not view.anchored or len(labs) >= _FEWEST_ANCHORED:
+                views.append(view)
+                processes.append(self._tuned_on(recipe, view, labs))
+        blend = Blend(views, anchors)
+        return Model(self.feature_map, processes, None, None, self.floor, blend=blend)
+
+    def _views(self) -> Iterator[tuple[Recipe, View]]:
+        count, chosen, inputs = self.labs.features.shape[1], self.chosen, self._detailed()
+        place = {lag: len(self.inputs) + k for k, lag in enumerate(self.feature_map.lags)}
+        before, short, long = (np.array([place[k, *shape] for k in inputs]) for shape in _HISTORY)
+        moving = np.unique(np.r_[inputs, short, long, chosen])
+        last, means = np.array([2 * count]), 2 * count + np.arange(1, len(_SPANS))
+
+        def member(
+            recipe: Recipe, levels: list[Integers], differences: list[tuple[Integers, Integers]]
+        ) -> tuple[Recipe, View]:
+            kept = np.unique(np.concatenate(levels))
+            pairs = [np.broadcast_arrays(*pair) for pair in [(kept, _ZERO), *differences]]
+            plus, minus = np.hstack(pairs)
+            return recipe, View(
+                recipe.name, plus, minus, bool(plus.max() >= count), recipe is _CHANGES
+            )
+
+        yield member(_LEVELS, [np.arange(count)], [])
+        yield member(
+            _SWINGS, [inputs, long, chosen], [(inputs, before), (inputs, short), (short, long)]
+        )
+        yield member(
+            _CHANGES, [inputs, last], [(moving, moving + count), (inputs, before), (means, last)]
+        )
+        yield member(_OWN_PAST, [chosen, last], [(chosen, chosen + count), (means, last)])
+
+    def _detailed(self) -> Integers:
+        """The inputs whose every swing and change is looked at: among many, those that matter."""
+        if len(self.inputs) <= _MOST_DETAILED:
+            return self.inputs
+        return np.unique(self.feature_map.sources[self.chosen])
+
+    def _tuned_on(self, recipe: Recipe, view: View, rows: Anchored) -> GaussianProcess:
+        labs = view.apply(rows)
+        if self.floor < 0 or not labs.y.any():
+            recipe = replace(recipe, power=1.0)
+        columns = _beyond_rounding(labs.features, rows.features[:, view.plus])
+        sample = np.arange(len(labs))[-_MOST_TUNED:]
+        process, curve = tune_process(recipe, labs, columns, self.clock.step, sample)
+        self.curves[f"{recipe.name}: loss"] = np.minimum.accumulate(curve)
+        return process
 
     @staticmethod
     def _start(rows: Readings, clock: Clock) -> float:
@@ -41,5 +104,13 @@ class StreamTrainer(BatchTrainer):
         return places[-WINDOW.capacity :] if self._automatic else places
 
     def _standard_lags(self) -> list[Lag]:
-        lives = _STANDARD_HALF_LIVES if self._automatic else ()
-        return [(int(source), 0.0, life) for life in lives for source in self.inputs]
+        if not self._automatic:
+            return []
+        return [(int(source), *shape) for shape in _HISTORY for source in self._detailed()]
+
+
+def _beyond_rounding(differences: Floats, levels: Floats) -> Integers:
+    """The columns that vary by more than rounding, which scaling would blow up into a signal."""
+    least = 1e-6 * np.ptp(levels, axis=0) + 1e-12 * np.abs(levels).max(axis=0)
+    varies = np.ptp(differences, axis=0) > least
+    return np.flatnonzero(varies) if varies.any() else np.zeros(1, dtype=np.int64)

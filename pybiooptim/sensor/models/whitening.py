@@ -24,15 +24,15 @@ def range_variance(margin: Floats) -> Floats:
     return margin**2 / 3
 
 
-def whiten(factor: Floats, y: Floats, margin: Floats, limit: float) -> Floats:
-    """L⁻¹y, whose entries are each value's surprise in standard deviations.
+def whiten(factor: Floats, y: Floats, margin: Floats, limit: float) -> tuple[Floats, Floats]:
+    """L⁻¹y, each value's surprise in standard deviations, and the values as they were counted.
 
     The further a value is beyond `limit` deviations, the less it counts. A second surprise in the
     same direction confirms the first, so a real step is followed one lab value late. A value with
     a margin counts as what is expected within it, so it surprises only those who expected more.
     """
     whitened, last = np.zeros(len(y)), (-2, 0.0)
-    rest = y.copy()
+    rest, trusted = y.copy(), y.copy()
     for start in range(0, len(y), _BLOCK):
         block = slice(start, start + _BLOCK)
         corner, censored = np.asfortranarray(factor[block, block]), margin[block] > 0
@@ -50,11 +50,13 @@ def whiten(factor: Floats, y: Floats, margin: Floats, limit: float) -> Floats:
                 confirmed = last[0] == start + place - 1 and last[1] * value > 0
                 allowed = max(limit**2 / abs(value), abs(last[1]) if confirmed else 0.0)
                 last, value = (start + place, value), np.clip(value, -allowed, allowed)
-            rest[start + place] -= (surprise[place] - value) * deviation
+            cut = (surprise[place] - value) * deviation
+            rest[start + place] -= cut
+            trusted[start + place] -= cut
             checked = place + 1
         whitened[block] = surprise
         rest[block.stop :] -= factor[block.stop :, block] @ surprise
-    return whitened
+    return whitened, trusted
 
 
 def _censored_surprise(middle: float, deviation: float, margin: float) -> float:

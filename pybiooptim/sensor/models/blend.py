@@ -1,0 +1,104 @@
+"""Gaussian processes that each see a stream differently, weighted by their recent errors."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from pybiooptim._types import Floats, Integers
+from pybiooptim.sensor.data.records import Examples
+from pybiooptim.sensor.models.gaussian_process import Factored, GaussianProcess
+from pybiooptim.sensor.models.views import Anchors, Past, View
+from pybiooptim.sensor.models.whitening import whiten
+
+
+class _Learned(NamedTuple):
+    """All that follows from some lab values, whichever rows are then predicted."""
+
+    labs: Examples
+    past: Past
+    solved: list[Factored]
+    weights: Floats  # (members, labs + 1): after each number of lab values
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """One view for each of a model's processes. The first, the lead, sees the plain features.
+
+    The weights follow from the stored lab values alone, so a value that is corrected or withdrawn
+    leaves no trace in them.
+    """
+
+    views: list[View]
+    anchors: Anchors
+    half_life: float = 150.0  # of an error, in lab values
+    power: float = 4.0  # a weight is the recent squared error to minus this power
+    warm_up: int = 8  # a prediction from fewer lab values says little about a member
+    # Wider than a process's own limit, so that the anchored members follow a real jump at once.
+    outlier_limit: float = 10.0
+
+    def predict(
+        self, processes: list[GaussianProcess], labs: Examples, rows: Examples, known: Integers
+    ) -> tuple[Floats, Floats, Floats]:
+        """The value, deviation and weight of each member for each row, as (members, rows)."""
+        if not len(labs):
+            prior = np.array(processes[0].predict(labs, rows, known))[:, None]
+            return prior[0], prior[1], np.ones_like(prior[0])
+        learned = self._learned(processes, labs)
+        seen, weights = self.anchors.attach(learned.past, rows, known), learned.weights[:, known]
+        values = np.zeros_like(weights)
+        values[0], deviation = processes[0].infer(learned.solved[0], rows, known)
+        for k, view in enumerate(self.views[1:], 1):
+            weights[k] *= seen.share if view.anchored else 1.0
+            used = weights[k] > 0
+            part = seen if used.all() else seen.take(used)
+            means = processes[k].means(learned.solved[k], view.apply(part), known[used])
+            values[k, used] = view.origin(part) + means
+        # A deviation costs a solve for each row, so all take the lead's, on their own scale.
+        slopes = [process.target.slope(own) for process, own in zip(processes, values, strict=True)]
+        return values, deviation * np.array(slopes) / slopes[0], weights
+
+    def _learned(self, processes: list[GaussianProcess], labs: Examples) -> _Learned:
+        last = _LAST_LEARNED.get(self)
+        if last is None or not _alike(last.labs, labs):
+            last = _LAST_LEARNED[self] = self._learn(processes, labs)
+        return last
+
+    def _learn(self, processes: list[GaussianProcess], labs: Examples) -> _Learned:
+        lead, solved = processes[0], [processes[0].solve(labs)]
+        past = self.anchors.past(self._trusted(lead, solved[0], labs))
+        seen = self.anchors.attach(past, labs, past.known)
+        for view, process in zip(self.views[1:], processes[1:], strict=True):
+            solved.append(process.solve(view.examples(seen, process.target.scale)))
+        # Each member is judged on what it would have said of each lab row at the time.
+        known = np.where(past.known > 0, past.known, np.arange(len(labs)))
+        said = [
+            past.labs.judged(view.origin(seen) + process.target.invert(own.foreseen(known)))
+            for view, process, own in zip(self.views, processes, solved, strict=True)
+        ]
+        squares = ((np.array(said) - past.labs.y) / lead.target.scale) ** 2
+        counted = seen.share * (past.known >= self.warm_up)
+        return _Learned(labs, past, solved, self._weights(counted * squares))
+
+    def _trusted(self, lead: GaussianProcess, solved: Factored, labs: Examples) -> Examples:
+        """A slip of the lab must neither become an anchor nor judge the members."""
+        margin = labs.margin / lead.target.scale
+        y = lead.target.invert(whiten(solved.factor, solved.y, margin, self.outlier_limit)[1])
+        within = np.clip(y, labs.y - labs.margin, labs.y + labs.margin)
+        return replace(labs, y=np.where(labs.censored, within, y))
+
+    def _weights(self, squares: Floats) -> Floats:
+        growth = np.exp2(np.arange(squares.shape[1] + 1) / self.half_life)
+        recent = np.cumsum(np.pad(squares, ((0, 0), (1, 0))) * growth, axis=1) / growth
+        recent += 1e-10  # or rounding would choose among members that are all exact
+        return np.asarray((recent / recent.min(axis=0)) ** -self.power)
+
+
+# Kept outside the blends, as the factors are: no file or copy holds what can be rebuilt.
+_LAST_LEARNED: WeakKeyDictionary[Blend, _Learned] = WeakKeyDictionary()
+
+
+def _alike(first: Examples, second: Examples) -> bool:
+    names = ("y", "time", "batch", "margin", "fill_variance", "features")
+    return all(np.array_equal(getattr(first, name), getattr(second, name)) for name in names)
