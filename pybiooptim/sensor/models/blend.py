@@ -9,13 +9,17 @@ import numpy as np
 from pybiooptim._types import Floats, Integers
 from pybiooptim.sensor.data.records import Examples
 from pybiooptim.sensor.models.gaussian_process import Factored, GaussianProcess
-from pybiooptim.sensor.models.views import Anchors, Past, View
+from pybiooptim.sensor.models.views import Anchored, Anchors, Past, View
 from pybiooptim.sensor.models.whitening import whiten
+
+# A lab value with this many times the target's variance as noise teaches nothing.
+_IGNORED = 1e8
 
 
 class _Learned(NamedTuple):
     """All that follows from some lab values, whichever rows are then predicted."""
 
+    processes: list[GaussianProcess]
     labs: Examples
     past: Past
     solved: list[Factored]
@@ -61,7 +65,7 @@ class Blend:
 
     def _learned(self, processes: list[GaussianProcess], labs: Examples) -> _Learned:
         last = _LAST_LEARNED.get(self)
-        if last is None or not _alike(last.labs, labs):
+        if last is None or last.processes != processes or not _alike(last.labs, labs):
             last = _LAST_LEARNED[self] = self._learn(processes, labs)
         return last
 
@@ -70,7 +74,7 @@ class Blend:
         past = self.anchors.past(self._trusted(lead, solved[0], labs))
         seen = self.anchors.attach(past, labs, past.known)
         for view, process in zip(self.views[1:], processes[1:], strict=True):
-            solved.append(process.solve(view.examples(seen, process.target.scale)))
+            solved.append(process.solve(self._examples(view, process, seen)))
         # Each member is judged on what it would have said of each lab row at the time.
         known = np.where(past.known > 0, past.known, np.arange(len(labs)))
         said = [
@@ -78,13 +82,29 @@ class Blend:
             for view, process, own in zip(self.views, processes, solved, strict=True)
         ]
         squares = ((np.array(said) - past.labs.y) / lead.target.scale) ** 2
-        counted = seen.share * (past.known >= self.warm_up)
-        return _Learned(labs, past, solved, self._weights(counted * squares))
+        # A jump that no member saw coming must not drown all their other errors.
+        gross = (self.outlier_limit * solved[0].factor.diagonal()) ** 2
+        squares /= np.maximum(squares.min(axis=0) / gross, 1)
+        # What is left of a doubted value is the lead's own opinion, which cannot judge it.
+        doubted = np.abs(past.labs.y - labs.y) > labs.margin + 1e-6 * lead.target.scale
+        counted = seen.share * (past.known >= self.warm_up) * ~doubted
+        return _Learned(processes, labs, past, solved, self._weights(counted * squares))
+
+    def _examples(self, view: View, process: GaussianProcess, seen: Anchored) -> Examples:
+        """The lab rows in one view. Those that it must not learn keep their places, as noise."""
+        labs, scale = view.apply(seen), process.target.scale
+        # A step in the level is over at once, so as a change it is an outlier even if confirmed.
+        stepped = np.abs(seen.y - seen.last) > self.outlier_limit * scale
+        ignored = view.anchored & (stepped | (seen.share == 0))
+        return replace(labs, fill_variance=labs.fill_variance + _IGNORED * scale**2 * ignored)
 
     def _trusted(self, lead: GaussianProcess, solved: Factored, labs: Examples) -> Examples:
         """A slip of the lab must neither become an anchor nor judge the members."""
         margin = labs.margin / lead.target.scale
         y = lead.target.invert(whiten(solved.factor, solved.y, margin, self.outlier_limit)[1])
+        # After a step the lead is lost for a while. A value near the one before it is no slip.
+        confirmed = 2 * np.abs(np.diff(labs.y, prepend=np.inf)) < np.abs(labs.y - y)
+        y = np.where(confirmed, labs.y, y)
         within = np.clip(y, labs.y - labs.margin, labs.y + labs.margin)
         return replace(labs, y=np.where(labs.censored, within, y))
 

@@ -1,6 +1,5 @@
 """The model of one record in time."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +13,7 @@ from pybiooptim.sensor.models.gaussian_process import GaussianProcess
 from pybiooptim.sensor.models.model import WINDOW, Model
 from pybiooptim.sensor.models.training import BatchTrainer
 from pybiooptim.sensor.models.tuning import Recipe, tune_process
-from pybiooptim.sensor.models.views import Anchored, Anchors, View
+from pybiooptim.sensor.models.views import Anchored, Anchors, View, make_view
 
 _LEVELS = Recipe("levels", bend="log", rough=True, drifts=(10,))
 _SWINGS = Recipe("swings", power=0.0, bend="tails", drifts=(30, 2))
@@ -26,7 +25,6 @@ _SPANS = np.array([1, 2, 4, 12, 48])
 _MOST_DETAILED = 32
 _FEWEST_ANCHORED = 12
 _MOST_TUNED = 500
-_ZERO = -1  # the last column of anchored rows
 
 
 class StreamTrainer(BatchTrainer):
@@ -41,43 +39,36 @@ class StreamTrainer(BatchTrainer):
             return super().model(wanted)
         delay, step = self.clock.delay, self.clock.step
         oldest = delay + np.fmax(typical_gap(self.labs, 0.9), step)
+        # The slack is the clock's. Even with no delay, a value is never its own row's anchor.
         anchors = Anchors(max(delay - 1e-6 * step, 1e-6 * step), float(oldest), _SPANS)
         past = anchors.past(self.labs)
         seen = anchors.attach(past, self.labs, past.known)
-        views, processes = [], []
-        for recipe, view in self._views():
-            labs = seen.take(seen.share > 0) if view.anchored else seen
-            if not view.anchored or len(labs) >= _FEWEST_ANCHORED:
-                views.append(view)
-                processes.append(self._tuned_on(recipe, view, labs))
+        anchored = seen.take(seen.share > 0)
+        members = [
+            (view, self._tuned_on(recipe, view, anchored if view.anchored else seen))
+            for recipe, view in self._views().items()
+            if not view.anchored or len(anchored) >= _FEWEST_ANCHORED
+        ]
+        views, processes = map(list, zip(*members, strict=True))
         blend = Blend(views, anchors)
         return Model(self.feature_map, processes, None, None, self.floor, blend=blend)
 
-    def _views(self) -> Iterator[tuple[Recipe, View]]:
-        count, chosen, inputs = self.labs.features.shape[1], self.chosen, self._detailed()
+    def _views(self) -> dict[Recipe, View]:
+        count, chosen, now = self.labs.features.shape[1], self.chosen, self._detailed()
         place = {lag: len(self.inputs) + k for k, lag in enumerate(self.feature_map.lags)}
-        before, short, long = (np.array([place[k, *shape] for k in inputs]) for shape in _HISTORY)
-        moving = np.unique(np.r_[inputs, short, long, chosen])
-        last, means = np.array([2 * count]), 2 * count + np.arange(1, len(_SPANS))
-
-        def member(
-            recipe: Recipe, levels: list[Integers], differences: list[tuple[Integers, Integers]]
-        ) -> tuple[Recipe, View]:
-            kept = np.unique(np.concatenate(levels))
-            pairs = [np.broadcast_arrays(*pair) for pair in [(kept, _ZERO), *differences]]
-            plus, minus = np.hstack(pairs)
-            return recipe, View(
-                recipe.name, plus, minus, bool(plus.max() >= count), recipe is _CHANGES
-            )
-
-        yield member(_LEVELS, [np.arange(count)], [])
-        yield member(
-            _SWINGS, [inputs, long, chosen], [(inputs, before), (inputs, short), (short, long)]
-        )
-        yield member(
-            _CHANGES, [inputs, last], [(moving, moving + count), (inputs, before), (means, last)]
-        )
-        yield member(_OWN_PAST, [chosen, last], [(chosen, chosen + count), (means, last)])
+        before, short, long = (np.array([place[k, *shape] for k in now]) for shape in _HISTORY)
+        moving = np.unique(np.r_[now, short, long, chosen])
+        # The anchor's features come `count` columns later, and then the means of its lab values.
+        last, means = 2 * count, 2 * count + np.arange(1, len(_SPANS))
+        swings = [(now, before), (now, short), (short, long)]
+        changes = [(moving, moving + count), (now, before), (means, last)]
+        own_past = [(chosen, chosen + count), (means, last)]
+        return {
+            _LEVELS: make_view(np.arange(count), []),
+            _SWINGS: make_view(np.r_[now, long, chosen], swings),
+            _CHANGES: make_view(np.r_[now, last], changes, anchored=True, from_last=True),
+            _OWN_PAST: make_view(np.r_[chosen, last], own_past, anchored=True),
+        }
 
     def _detailed(self) -> Integers:
         """The inputs whose every swing and change is looked at: among many, those that matter."""

@@ -3,6 +3,7 @@
 The anchor is the newest lab row that the row may know.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,8 +12,7 @@ import numpy as np
 from pybiooptim._types import Floats, Integers
 from pybiooptim.sensor.data.records import Examples, pair
 
-# A lab value with this many times the target's variance as noise teaches nothing.
-_IGNORED = 1e8
+_ZERO = -1  # the last column of anchored rows
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,6 @@ class Anchors:
 class View:
     """The columns `plus` less the columns `minus`, of the features of `Anchored` rows."""
 
-    name: str
     plus: Integers
     minus: Integers
     anchored: bool  # some of those are the anchor's
@@ -77,10 +76,17 @@ class View:
         features = rows.features[:, self.plus] - rows.features[:, self.minus]
         return replace(rows, features=features, y=rows.y - self.origin(rows))
 
-    def examples(self, labs: Anchored, scale: float) -> Anchored:
-        """Lab rows to learn from. One without the anchor that it needs keeps its place as noise."""
-        noise = _IGNORED * scale**2 * (self.anchored & (labs.share == 0))
-        return replace(self.apply(labs), fill_variance=labs.fill_variance + noise)
-
     def origin(self, rows: Anchored) -> Floats:
         return rows.last * self.from_last
+
+
+def make_view(
+    levels: Integers,
+    differences: Sequence[tuple[Integers, Integers | int]],
+    anchored: bool = False,
+    from_last: bool = False,
+) -> View:
+    """A view of the columns `levels` as they stand, then of each pair's first less its second."""
+    pairs = [(np.unique(levels), _ZERO), *differences]
+    plus, minus = np.hstack([np.broadcast_arrays(*both) for both in pairs])
+    return View(plus, minus, anchored, from_last)
