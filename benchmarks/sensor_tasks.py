@@ -7,6 +7,36 @@ import pybiooptim as pbo
 from benchmarks.tasks import folds
 
 FITTED_SHARE = 0.6
+# Further tasks on the timed tables, which no design was tried on.
+# The table, its first row, the rows, the target, rows per lab value, and the lab's delay.
+FURTHER = [
+    ("wwtp_uci", 0, 527, "out_ss", 1, 1),
+    ("wwtp_uci", 0, 527, "out_ph", 1, 1),
+    ("wwtp_china_ditch", 0, 353, "out_nh3n", 1, 1),
+    ("wwtp_melbourne", 0, 1382, "biological_oxygen_demand", 1, 5),
+    ("wwtp_melbourne", 0, 1382, "average_outflow", 2, 1),
+    ("biogas_muscatine", 0, 1103, "dig2_fos_tac", 2, 1),
+    ("biogas_muscatine", 0, 1103, "twas_vs_percent", 1, 1),
+    ("sru", 6000, 3000, "y1", 4, 2),
+    ("gas_turbine", 30000, 3000, "nox", 4, 12),
+    ("gas_turbine", 17000, 5000, "co", 12, 6),
+    ("wwtp_golden_mbr", 0, 1437, "ras_trough_do", 4, 2),
+    ("wwtp_wwdata", 0, 1440, "flow_line3", 6, 6),
+]
+# The other lines' flows would give this one away.
+OTHER_INPUTS = {"flow_line3": ["cond_line2", "turb_line2", "nh4_efflpst"]}
+
+
+def further_tasks(timed):
+    """`FURTHER` in the form of the `timed` tasks, whose inputs they take."""
+    tasks = {}
+    for name, first, rows, target, every, delay in FURTHER:
+        table, task = timed[name]
+        inputs = OTHER_INPUTS.get(target, [each for each in task["inputs"] if each != target])
+        task = {"target": target, "inputs": inputs, "rows": rows}
+        task |= {"lab_every": every, "lab_delay": delay}
+        tasks[target] = table[first:].reset_index(drop=True), task
+    return tasks
 
 
 def timed_table(table, task):

@@ -1,4 +1,4 @@
-"""The sensor with its defaults against its peers, on real records. Prints both tables."""
+"""The sensor with its defaults against its peers, on real records. Prints the tables."""
 
 import pandas as pd
 import pytest
@@ -7,6 +7,7 @@ from benchmarks.sensor_peers import timed_peers, unordered_peers
 from benchmarks.sensor_tasks import (
     coverage,
     error,
+    further_tasks,
     geometric_mean,
     out_of_fold_sensor,
     replay_sensor,
@@ -15,6 +16,7 @@ from benchmarks.sensor_tasks import (
 from benchmarks.tasks import load_tasks
 
 OURS = "SoftSensor"
+TIMED_RATIO = 0.85  # to the best peer's error in the same run
 # The least error known from any other model, including ones that this run does not repeat.
 BEST_KNOWN = {
     "ferm_yeast": 0.251,
@@ -53,21 +55,41 @@ def tabulate(results, show):
     return errors
 
 
-def test_timed_tasks(data_dir, show):
-    results, tasks = {}, load_tasks(data_dir, "timed")
+def score_timed(tasks, show):
+    """Every model's errors, and our mean error over that of the best single peer."""
+    results = {}
     for name, (table, task) in tasks.items():
         table, truth, cut = timed_table(table, task)
         results[name] = truth[cut:], replay_sensor(table, task, cut), timed_peers(table, task, cut)
     errors = tabulate(results, show)
+    means = errors.apply(geometric_mean, axis=1)
+    ratio, held = means[OURS] / means.drop(OURS).min(), {}
+    for name, (truth, ours, _) in results.items():
+        ok = (ours["status"] == "ok").to_numpy()
+        held[name] = coverage(truth[ok], ours[ok])
+    show("coverage of the ok rows: " + ", ".join(f"{share:.3f}" for share in held.values()))
+    show(f"our error over the best peer's: {ratio:.3f}")
+    assert min(held.values()) >= 0.8
+    return errors, ratio
+
+
+def test_timed_tasks(data_dir, show):
+    tasks = load_tasks(data_dir, "timed")
+    errors, ratio = score_timed(tasks, show)
 
     table, task = tasks["biogas_muscatine"]
     table, truth, cut = timed_table(table, task)
     dated = replay_sensor(table, task, cut, time="date", lab_delay="1D")
     dated_error = error(truth[cut:], dated.prediction)
     show(f"biogas_muscatine by its dates: {dated_error:.3f}")
-    assert geometric_mean(errors.loc[OURS]) <= 0.67
+    assert ratio <= TIMED_RATIO
     assert (errors.loc[OURS] < errors.loc["last lab value"]).all()
     assert dated_error <= 1.05 * errors.loc[OURS, "biogas_muscatine"]
+
+
+def test_further_timed_tasks(data_dir, show):
+    _, ratio = score_timed(further_tasks(load_tasks(data_dir, "timed")), show)
+    assert ratio <= TIMED_RATIO
 
 
 def test_unordered_tasks(data_dir, show):
