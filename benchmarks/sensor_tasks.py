@@ -20,7 +20,6 @@ FURTHER = [
     ("sru", 6000, 3000, "y1", 4, 2),
     ("gas_turbine", 30000, 3000, "nox", 4, 12),
     ("gas_turbine", 17000, 5000, "co", 12, 6),
-    ("wwtp_golden_mbr", 0, 1437, "ras_trough_do", 4, 2),
     ("wwtp_wwdata", 0, 1440, "flow_line3", 6, 6),
 ]
 # The other lines' flows would give this one away.

@@ -47,8 +47,9 @@ class Blend:
     ) -> tuple[Floats, Floats, Floats]:
         """The value, deviation and weight of each member for each row, as (members, rows)."""
         if not len(labs):
-            prior = np.array(processes[0].predict(labs, rows, known))[:, None]
-            return prior[0], prior[1], np.ones_like(prior[0])
+            value, deviation = processes[0].predict(labs, rows, known)
+            is_lead = np.outer(np.arange(len(processes)) == 0, np.ones(len(rows)))
+            return value * is_lead, deviation * is_lead, is_lead
         learned = self._learned(processes, labs)
         seen, weights = self.anchors.attach(learned.past, rows, known), learned.weights[:, known]
         values = np.zeros_like(weights)

@@ -108,13 +108,12 @@ class Model:
             weights = np.ones_like(values)
         if self.ensemble is not None and self.correction is None:
             deviations = np.ones_like(deviations)  # the unit that the spread was calibrated in
-        for weight, process in zip(weights, self.processes, strict=False):
+        for weight, process in zip(weights, self.processes, strict=True):
             if process.target.power != 1:
                 weight *= ~self._lately(~process.target.expresses(labs.y) & labs.monitored, known)
         weights /= weights.sum(axis=0)
-        value = (weights * values).sum(axis=0)
-        disagreement = values.std(axis=0, where=weights > 0)
-        return value, (weights * deviations).sum(axis=0), disagreement
+        value, deviation = (weights * values).sum(axis=0), (weights * deviations).sum(axis=0)
+        return value, deviation, values.std(axis=0, where=weights > 0)
 
     def _corrected(self, labs: Labs, rows: Examples, known: Integers) -> tuple[Floats, ...]:
         assert self.ensemble is not None

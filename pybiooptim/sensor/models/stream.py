@@ -7,7 +7,6 @@ import numpy as np
 from pybiooptim._types import Floats, Integers
 from pybiooptim.sensor.data.clock import Clock
 from pybiooptim.sensor.data.records import Readings, typical_gap
-from pybiooptim.sensor.features.feature_map import Lag
 from pybiooptim.sensor.models.blend import Blend
 from pybiooptim.sensor.models.gaussian_process import GaussianProcess
 from pybiooptim.sensor.models.model import WINDOW, Model
@@ -74,7 +73,7 @@ class StreamTrainer(BatchTrainer):
         """The inputs whose every swing and change is looked at: among many, those that matter."""
         if len(self.inputs) <= _MOST_DETAILED:
             return self.inputs
-        return np.unique(self.feature_map.sources[self.chosen])
+        return np.unique(self.feature_map.sources[self.chosen])[:_MOST_DETAILED]
 
     def _tuned_on(self, recipe: Recipe, view: View, rows: Anchored) -> GaussianProcess:
         labs = view.apply(rows)
@@ -94,10 +93,14 @@ class StreamTrainer(BatchTrainer):
         places = super()._places()
         return places[-WINDOW.capacity :] if self._automatic else places
 
-    def _standard_lags(self) -> list[Lag]:
-        if not self._automatic:
-            return []
-        return [(int(source), *shape) for shape in _HISTORY for source in self._detailed()]
+    def _add_history(self) -> None:
+        super()._add_history()
+        if self._automatic:
+            chosen = self.feature_map.lags
+            usual = [(int(source), *shape) for shape in _HISTORY for source in self._detailed()]
+            lags = chosen + [lag for lag in usual if lag not in chosen]
+            self.feature_map = replace(self.feature_map, lags=lags)
+            self.labs = self._examples()
 
 
 def _beyond_rounding(differences: Floats, levels: Floats) -> Integers:
