@@ -113,7 +113,7 @@ class Model:
                 weight *= ~self._lately(~process.target.expresses(labs.y) & labs.monitored, known)
         weights /= weights.sum(axis=0)
         value, deviation = (weights * values).sum(axis=0), (weights * deviations).sum(axis=0)
-        return value, deviation, values.std(axis=0, where=weights > 0)
+        return value, deviation, np.sqrt((weights * (values - value) ** 2).sum(axis=0))
 
     def _corrected(self, labs: Labs, rows: Examples, known: Integers) -> tuple[Floats, ...]:
         assert self.ensemble is not None
