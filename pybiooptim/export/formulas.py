@@ -30,7 +30,7 @@ def run(model: Any, x: Any, support: Floats | None = None) -> Any:
         kernel = _kernel(model.support, model.terms, model.amplitudes, points)
         return kernel @ model.coefficients.T + model.intercepts
     if isinstance(model, Forest):
-        return x @ model.slopes + _trees(model, x)
+        return model.plane(x) + _trees(model, x)
     # The exact class, since a subclass may predict something else.
     if type(model).__module__.startswith("pybiooptim.regressors."):
         y = run(model.expansion_, x) if isinstance(model, LSSVMRegressor) else _networks(model, x)

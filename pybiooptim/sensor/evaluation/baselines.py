@@ -4,9 +4,11 @@ import numpy as np
 
 from pybiooptim._types import Floats, Integers
 from pybiooptim.sensor.data.records import Examples
+from pybiooptim.sensor.features.components import principal_axes
 from pybiooptim.sensor.features.scaling import fences, input_scale
 
 _MOST_REFITS = 64
+_MOST_SLOPES = 128
 
 
 def mean_and_linear(
@@ -14,9 +16,14 @@ def mean_and_linear(
 ) -> tuple[Floats, Floats]:
     """Each row's mean lab value and ridge regression, on `trained` and `known` of `later`."""
     scale, center = input_scale(trained.features[:, :inputs], 1.0), trained.y.mean()
+    axes = None
+    if inputs > _MOST_SLOPES:
+        # A ridge damps the lesser components nearly to nothing, and solving for all is slow.
+        axes = principal_axes(scale.apply(trained.features[:, :inputs]), _MOST_SLOPES)[0]
 
     def design(examples: Examples) -> Floats:
-        return np.column_stack([np.ones(len(examples)), scale.apply(examples.features[:, :inputs])])
+        x = scale.apply(examples.features[:, :inputs])
+        return np.column_stack([np.ones(len(x)), x if axes is None else x @ axes])
 
     # The sensor discounts an outlier, so its rivals may too.
     low, high = fences(np.r_[trained.y, later.y], 1.0)
@@ -25,7 +32,7 @@ def mean_and_linear(
     counts = np.unique(known)
     counts = counts[:: -(-len(counts) // _MOST_REFITS)]
     refit, points = np.searchsorted(counts, known, side="right") - 1, design(rows)
-    gram, moments, done = np.diag(np.r_[0.0, np.ones(inputs)]), np.zeros(inputs + 1), 0
+    gram, moments, done = np.diag(np.arange(x.shape[1]) > 0) * 1.0, np.zeros(x.shape[1]), 0
     linear = np.empty(len(rows))
     for number, end in enumerate(len(trained) + counts):
         gram, moments = gram + x[done:end].T @ x[done:end], moments + y[done:end] @ x[done:end]

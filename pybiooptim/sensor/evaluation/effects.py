@@ -7,22 +7,32 @@ import numpy as np
 from pybiooptim._types import Floats
 from pybiooptim.sensor.data.records import Labs, Readings
 from pybiooptim.sensor.data.screening import HELD
+from pybiooptim.sensor.features.components import is_wide
 from pybiooptim.sensor.features.feature_map import FeatureMap
 from pybiooptim.sensor.features.scaling import fences
 from pybiooptim.sensor.models.model import Model
 
+_FEW_ROWS = 40
+_GROUPS = 24
+
 
 def input_effects(model: Model, labs: Labs) -> Floats:
-    """The root mean square change when each input, with all its lags, is set to its median."""
+    """The root mean square change when each input, with all its history, is held at its median.
+
+    In a wide table, neighbouring inputs are moved together and share the squared change.
+    """
     labs, feature_map = labs.take(slice(-300, None)), model.feature_map
-    whole = _predict(model, labs, labs)
-    without = (
-        replace(labs, features=np.where(feature_map.sources == source, median, labs.features))
-        for source, median in enumerate(feature_map.screen.typical)
-    )
-    return np.array(
-        [np.sqrt(np.mean((_predict(model, labs, rows) - whole) ** 2)) for rows in without]
-    )
+    rows, inputs = labs, np.arange(len(feature_map.low))
+    groups = np.array_split(inputs, len(inputs))
+    if is_wide(labs.features[:, inputs]):
+        labs = rows = labs.take(slice(-_FEW_ROWS, None))
+        groups = np.array_split(inputs, _GROUPS)
+    whole, effects = _predict(model, labs, rows), np.empty(len(inputs))
+    for group in groups:
+        held = feature_map.held(rows.features, group, feature_map.screen.typical[group])
+        change = _predict(model, labs, replace(rows, features=held)) - whole
+        effects[group] = np.sqrt(np.mean(change**2) / len(group))
+    return effects
 
 
 def fill_weights(model: Model, labs: Labs, effects: Floats) -> Floats:
@@ -32,19 +42,19 @@ def fill_weights(model: Model, labs: Labs, effects: Floats) -> Floats:
         return effects**2
     x = labs.features[:, :inputs]
     nudges = 0.5 * np.clip(x, *fences(x, 3.0)).std(axis=0)[sources]
+    squares, nudged = np.zeros(len(sources)), np.flatnonzero(sources >= 0)
     labs = labs.take(slice(-300, None))
-    rows = labs.take(slice(None, None, -(-len(labs) // 40)))
+    if is_wide(x):
+        squares[:inputs], nudged = effects**2, nudged[inputs:]
+    rows = labs.take(slice(None, None, -(-len(labs) // _FEW_ROWS)))
     whole, signs = _predict(model, labs, rows), (-1) ** np.arange(len(rows))
-    squares = np.empty(len(sources))
-    for column, nudge in enumerate(nudges):
+    for column in nudged:
         moved = rows.features.copy()
-        moved[:, column] += signs * nudge
-        squares[column] = np.mean(
-            (_predict(model, labs, replace(rows, features=moved)) - whole) ** 2
-        )
-    squares *= 4
+        moved[:, column] += signs * nudges[column]
+        change = _predict(model, labs, replace(rows, features=moved)) - whole
+        squares[column] = 4 * np.mean(change**2)
     # The features of one input mostly err together, and then their effects add up.
-    apart = np.bincount(sources, squares)
+    apart = np.bincount(sources % inputs, squares)
     together = np.divide(effects**2, apart, out=np.ones(inputs), where=apart > 0)
     return squares * np.maximum(together, 1)[sources]
 

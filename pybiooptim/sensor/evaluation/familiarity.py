@@ -1,11 +1,13 @@
 """Whether a row is near any row that had a lab value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.records import Labs
+from pybiooptim.sensor.features.components import fit_components, is_wide
+from pybiooptim.sensor.features.feature_map import FeatureMap
 from pybiooptim.sensor.features.scaling import input_scale
 from pybiooptim.sensor.models.model import WINDOW
 
@@ -24,15 +26,20 @@ class Familiarity:
     gain: Floats
     radius: float
     margin: float = 0.25  # an input may pass the range of the lab rows by this share of it
+    # For spectra. `z - z @ damping @ damping.T` shortens the directions in which they usually
+    # differ, so that a band which none of them had stands out.
+    damping: Floats | None = None
 
     def compare(
-        self, features: Floats, sources: Integers, lab_x: Floats, known: Integers
+        self, features: Floats, feature_map: FeatureMap, seen: Floats, known: Integers
     ) -> tuple[Booleans, Booleans]:
-        """Which rows are far from the first `known` of `lab_x`, and which inputs out of range.
+        """Which rows are far from the first `known` of the lab rows, and which inputs out of range.
 
-        A lag or an average is held to the range of its input, which `sources` names.
+        `seen` are the lab rows' features. A lag or an average is held to the range of its input.
+        A batch that has run far longer than any of theirs is far, since so are its totals.
         """
-        x = features[:, : lab_x.shape[1]]
+        inputs, sources = len(self.offset), feature_map.sources[: feature_map.plain]
+        x, lab_x = features[:, :inputs], seen[:, :inputs]
         far, outside = np.ones(len(x), dtype=bool), np.zeros(x.shape, dtype=bool)
         if not len(lab_x):
             return far, outside
@@ -40,17 +47,23 @@ class Familiarity:
         low, high = np.minimum.accumulate(lab_x), np.maximum.accumulate(lab_x)
         margin = self.margin * (high - low) + 1e-9 * np.abs(high)
         low, high = (low - margin)[:, sources], (high + margin)[:, sources]
-        rows, columns = np.nonzero((features < low[last]) | (features > high[last]))
+        plain = features[:, : feature_map.plain]
+        rows, columns = np.nonzero((plain < low[last]) | (plain > high[last]))
         outside[rows, sources[columns]] = True
         for start in range(0, len(x), _ROWS_AT_ONCE):
             block = slice(start, start + _ROWS_AT_ONCE)
             squares = self.squared_distances(x[block], lab_x)
             usable = np.arange(len(lab_x)) < known[block, None]
             far[block] = ~((squares <= self.radius**2) & usable).any(axis=1)
+        if feature_map.progress is not None:
+            oldest = np.maximum.accumulate(seen[:, -1])[last]
+            far |= features[:, -1] > (1 + self.margin) * oldest
         return far, outside
 
     def squared_distances(self, x: Floats, lab_x: Floats) -> Floats:
         first, second = (np.clip((v - self.offset) * self.gain, -1e6, 1e6) for v in (x, lab_x))
+        if self.damping is not None:
+            first, second = (z - z @ self.damping @ self.damping.T for z in (first, second))
         squares = first @ (-2 * second.T)
         squares += (first**2).sum(axis=1)[:, None]
         squares += (second**2).sum(axis=1)
@@ -65,11 +78,25 @@ def fit_familiarity(labs: Labs, effects: Floats, grouped: bool, seed: int) -> Fa
     """
     labs = labs.take(np.random.default_rng(seed).permutation(len(labs))[: WINDOW.least])
     lab_x = labs.features[:, : len(effects)]
-    scale = input_scale(lab_x, 0.0)
-    gain = scale.gain * (np.maximum(effects / effects.max(), _LEAST_SHARE) if effects.any() else 1)
-    squares = Familiarity(scale.offset, gain, 0.0).squared_distances(lab_x, lab_x)
+    metric = _for_spectra(lab_x) if is_wide(lab_x) else _by_effects(lab_x, effects)
+    squares = metric.squared_distances(lab_x, lab_x)
     # A row is no neighbour of itself or of its replicate. A new batch has none of its own.
     is_other = (squares > 1e-9) & ((labs.batch[:, None] != labs.batch) | (not grouped))
     nearest = np.where(is_other, squares, np.inf).min(axis=1)
     usual = np.sqrt(np.quantile(nearest, 0.95)) if np.isfinite(nearest).all() else 0.0
-    return Familiarity(scale.offset, gain, max(1.5 * float(usual), 0.25))
+    return replace(metric, radius=max(1.5 * float(usual), 0.25))
+
+
+def _by_effects(lab_x: Floats, effects: Floats) -> Familiarity:
+    scale = input_scale(lab_x, 0.0)
+    gain = scale.gain * (np.maximum(effects / effects.max(), _LEAST_SHARE) if effects.any() else 1)
+    return Familiarity(scale.offset, gain, 0.0)
+
+
+def _for_spectra(lab_x: Floats) -> Familiarity:
+    """In units of the noise. No component counts for more than a tenth of all the noise."""
+    found = fit_components(lab_x, min(32, len(lab_x) // 4))
+    kept = np.sqrt(0.1 * lab_x.shape[1]) / np.maximum(found.sizes, 1e-300)
+    damping = found.axes * np.sqrt(1 - np.minimum(kept, 1))
+    # Among so many inputs, noise alone takes some well past their range.
+    return Familiarity(found.scale.offset, found.scale.gain, 0.0, margin=1.0, damping=damping)

@@ -1,7 +1,8 @@
 """Held-out predictions, each from a model whose every step was fitted without that row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,8 +13,9 @@ from pybiooptim.sensor.data.records import Examples, Labs, Readings, Results, lo
 from pybiooptim.sensor.evaluation.baselines import mean_and_linear
 from pybiooptim.sensor.evaluation.folds import Fold, Scheme
 from pybiooptim.sensor.models.model import Model, Prediction
-from pybiooptim.sensor.models.training import Specification
+from pybiooptim.sensor.models.training import Specification, Trainer
 from pybiooptim.sensor.models.weights import ensemble_weights
+from pybiooptim.sensor.models.wide import choose_trainer
 
 if TYPE_CHECKING:
     from pybiooptim.sensor.kinds import Kind
@@ -55,7 +57,8 @@ def validate(
     kind: "Kind", specification: Specification, rows: Readings, clock: Clock, scheme: Scheme
 ) -> tuple[HeldOut, dict[str, float]]:
     """The held-out predictions, and the weight that each member of an ensemble has earned."""
-    fitted = [_train(kind, specification, rows, clock, fold) for fold in scheme.folds]
+    build = partial(choose_trainer(kind.trainer, rows), specification)
+    fitted = [_train(kind, build, rows, clock, fold) for fold in scheme.folds]
     places = np.concatenate([fold.test for fold in scheme.folds])
     groups, y = rows.batch[places] if specification.grouped else places, rows.y[places]
     parts = owners = np.repeat(np.arange(len(fitted)), [len(each.test) for each in fitted])
@@ -76,11 +79,15 @@ def validate(
 
 
 def _train(
-    kind: "Kind", specification: Specification, rows: Readings, clock: Clock, fold: Fold
+    kind: "Kind",
+    build: Callable[[Readings, Clock], Trainer],
+    rows: Readings,
+    clock: Clock,
+    fold: Fold,
 ) -> FoldModel:
     training = rows.take(fold.train)
     clock = clock.fitted_on(training)
-    trainer = kind.trainer(specification, training, clock)
+    trainer = build(training, clock)
     model, sampled = trainer.model(), np.flatnonzero(rows.sampled)
     # The other rows come as an update would bring them.
     labs = replace(rows, arrival=(~fold.train).astype(np.int64)).take(sampled)
@@ -88,7 +95,11 @@ def _train(
     every = labs.examples(features)
     test = every.take(np.searchsorted(sampled, fold.test))
     return FoldModel(
-        model, clock, trainer.labs, kind.fold_labs(model, clock, every, specification.seed), test
+        model,
+        clock,
+        trainer.labs,
+        kind.fold_labs(model, clock, every, trainer.specification.seed),
+        test,
     )
 
 

@@ -1,15 +1,16 @@
 """Screened inputs, and their lags and averages. All look only backwards, within one batch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dtbtrs
 
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.records import Readings, pair
 from pybiooptim.sensor.data.screening import GOOD, Screen, Screened, States
+from pybiooptim.sensor.features.averages import averages, share_lost
+from pybiooptim.sensor.features.progress import Progress
 from pybiooptim.sensor.features.scaling import fences
 
 Lag = tuple[int, float, float]  # an input's number, a lag and a half-life, both in steps
@@ -26,7 +27,8 @@ class Description(NamedTuple):
 
 @dataclass(frozen=True)
 class FeatureMap:
-    """Turns sorted rows into features: the screened inputs, then one column for each of `lags`."""
+    """Turns sorted rows into features: the screened inputs, one for each of `lags`, then those of
+    a batch's `progress`."""
 
     screen: Screen
     step: float
@@ -37,24 +39,41 @@ class FeatureMap:
     # A batch whose first row is later than this has earlier rows that the sensor was not given.
     start: float
     half_lives_kept: float = 30  # a reading this old weighs 1e-9
+    progress: Progress | None = None
 
     @property
     def sources(self) -> Integers:
-        """The input behind each feature."""
-        return np.array([*range(len(self.low)), *(lag[0] for lag in self.lags)])
+        """The input behind each feature. A batch's age has none, and gets -1."""
+        later = self.progress.sources if self.progress else ()
+        return np.array([*range(len(self.low)), *(lag[0] for lag in self.lags), *later])
+
+    @property
+    def shapes(self) -> Floats:
+        """(2, features): the lag and the half-life of each, which are 0 for all but `lags`."""
+        shapes = np.zeros((len(self.sources), 2))
+        shapes[len(self.low) : self.plain] = np.reshape(self.lags, (-1, 3))[:, 1:]
+        return shapes.T
+
+    @property
+    def plain(self) -> int:
+        """How many features come before those of `progress`. Each lies in its input's range."""
+        return len(self.low) + len(self.lags)
 
     def names(self, inputs: list[str]) -> list[str]:
         """A name for each feature, such as `flow[lag 3]` or `flow[lag 0, half-life 8]`."""
-        return inputs + [
+        lags = [
             f"{inputs[source]}[lag {lag:g}{f', half-life {life:g}' if life else ''}]"
             for source, lag, life in self.lags
         ]
+        return inputs + lags + (self.progress.names(inputs) if self.progress else [])
 
     def context(self, rows: Readings, wanted: Integers) -> tuple[Readings, Integers]:
         """The rows that the `wanted` ones look back on, and the places of those among them."""
         steps = [lag + 1 + self.half_lives_kept * life for _, lag, life in self.lags]
-        lookback = max(steps, default=0) * self.step + self.screen.lookback
-        keys = pair(rows.batch[wanted], rows.time[wanted] - lookback)
+        lookback = max(
+            max(steps, default=0) * self.step, self.progress.span if self.progress else 0
+        )
+        keys = pair(rows.batch[wanted], rows.time[wanted] - lookback - self.screen.lookback)
         # A few rows more, since a gap's length and a run of repeats are counted from them.
         starts = np.minimum(np.searchsorted(rows.keys, keys), wanted) - self.screen.fewest_repeats
         size = len(rows) + 1
@@ -78,8 +97,26 @@ class FeatureMap:
         return Description(features, doubt, screened.state[wanted], screened.unknown[wanted])
 
     def steady(self, x: Floats) -> Floats:
-        """The features of inputs that have stayed at `x` for a long time."""
-        return np.where(np.isnan(x), self.screen.typical, x)[:, self.sources]
+        """The features of inputs that have stayed at `x` for a long time.
+
+        A batch never comes to rest, so its totals and rates are those usual at such readings.
+        """
+        x = np.where(np.isnan(x), self.screen.typical, x)
+        features = x[:, self.sources[: self.plain]]
+        return np.hstack([features, self.progress.usual(x)]) if self.progress else features
+
+    def held(self, features: Floats, inputs: Sequence[int] | Integers, values: Floats) -> Floats:
+        """`features` as they would be if some `inputs` had stood at `values` all along.
+
+        `values` has an entry for each of those inputs, or a row of them for each row.
+        """
+        x = features[:, : len(self.low)].copy()
+        x[:, inputs] = values
+        standing = x[:, self.sources[: self.plain]]
+        if self.progress:
+            later = self.progress.standing(np.clip(x, self.low, self.high), features[:, -1])
+            standing = np.hstack([standing, later])
+        return np.where(np.isin(self.sources, inputs), standing, features)
 
     def _features(self, rows: Readings, wanted: Integers, screened: Screened) -> Floats:
         inputs, earlier = len(self.low), self._earlier(rows, wanted)
@@ -87,10 +124,13 @@ class FeatureMap:
         features[:, :inputs] = screened.values[wanted]
         for life, used, columns in self._by_half_life():
             values = np.clip(screened.values[:, used], self.low[used], self.high[used])
-            smooth = _averages(rows, values, life * self.step)
+            smooth = averages(rows, values, life * self.step)
             for column, source, lag in columns:
                 features[:, column] = smooth[earlier[lag], used.index(source)]
-        return features
+        if self.progress is None:
+            return features
+        values = np.clip(screened.values, self.low, self.high)
+        return np.hstack([features, self.progress.features(rows, wanted, values)])
 
     def _doubt(self, rows: Readings, wanted: Integers, screened: Screened) -> Floats:
         """Filled readings pass their doubt on to their lags, and gaps in time add their own."""
@@ -100,8 +140,8 @@ class FeatureMap:
         for life, used, columns in self._by_half_life():
             span = life * self.step
             filled = screened.doubt[:, used]
-            filled = _averages(rows, np.sqrt(filled), span) ** 2 if filled.any() else filled
-            lost = _share_lost(rows, outage, span, self.step)
+            filled = averages(rows, np.sqrt(filled), span) ** 2 if filled.any() else filled
+            lost = share_lost(rows, outage, span, self.step)
             for column, source, lag in columns:
                 place = earlier[lag]
                 doubt[:, column] = filled[place, used.index(source)]
@@ -113,6 +153,9 @@ class FeatureMap:
                     late = np.clip(late, 0, outage[place])
                     felt = np.minimum(late / span, 1) ** 2 if span else 1
                     doubt[:, column] += felt * self.screen.change(source, late)
+        if self.progress is not None:
+            later = self.progress.doubt(rows, wanted, screened, self.screen, outage)
+            doubt = np.hstack([doubt, later])
         return np.minimum(doubt, 2.0)
 
     def _by_half_life(self) -> Iterator[tuple[float, list[int], list[tuple[int, int, float]]]]:
@@ -141,36 +184,8 @@ class FeatureMap:
 def plain_feature_map(rows: Readings, screen: Screen, step: float, start: float) -> FeatureMap:
     """One with no lags yet."""
     good = screen.apply(rows).state == GOOD
-    bounds = [
-        fences(values[read], 10.0) if read.any() else (0.0, 0.0)
-        for values, read in zip(rows.x.T, good.T, strict=True)
-    ]
-    low, high = np.array(bounds).T
+    (low, high), whole = np.zeros((2, good.shape[1])), good.all(axis=0)
+    low[whole], high[whole] = fences(rows.x[:, whole], 10.0)
+    for source in np.flatnonzero(good.any(axis=0) & ~whole):
+        low[source], high[source] = fences(rows.x[good[:, source], source], 10.0)
     return FeatureMap(screen, step, [], low - (high - low), high + (high - low), start)
-
-
-def _averages(rows: Readings, values: Floats, half_life: float) -> Floats:
-    """Exponential averages of the columns, by elapsed time and restarting with each batch."""
-    if not half_life or not len(rows):
-        return values
-    sums = np.ones((len(rows), values.shape[1] + 1), order="F")
-    sums[:, 1:] = values
-    sums = _decaying_sums(rows, sums, half_life)
-    sums[:, 1:] /= sums[:, :1]
-    return sums[:, 1:]
-
-
-def _share_lost(rows: Readings, outage: Floats, half_life: float, step: float) -> Floats:
-    """How much of each row's average should have come from the rows of an outage."""
-    if not half_life or not outage.any():
-        return np.zeros(len(rows))
-    lost = np.exp2(-step / half_life) * (1 - np.exp2(-outage / half_life))
-    return _decaying_sums(rows, lost[:, None], half_life)[:, 0]
-
-
-def _decaying_sums(rows: Readings, values: Floats, half_life: float) -> Floats:
-    # s[i] = decay[i] * s[i - 1] + values[i] is a bidiagonal system, so LAPACK runs the recurrence.
-    between = np.where(np.diff(rows.batch) == 0, np.diff(rows.time), np.inf)
-    band = np.ones((2, len(rows)), order="F")
-    band[1, :-1] = -np.exp2(-between / half_life)
-    return dtbtrs(band, values, uplo="L", diag="U", overwrite_b=True)[0]

@@ -30,6 +30,18 @@ class InputScale:
         return (x - self.offset) * self.gain
 
 
+@dataclass(frozen=True)
+class Projection:
+    """`after.apply(before.apply(x) @ loadings)`: a few columns that stand for very many."""
+
+    before: InputScale
+    loadings: Floats
+    after: InputScale
+
+    def apply(self, x: Floats) -> Floats:
+        return self.after.apply(self.before.apply(x) @ self.loadings)
+
+
 def fences(values: Floats, widths: float) -> tuple[Floats, Floats]:
     """The bounds of the values, less any that lie `widths` times the bulk's width outside it."""
     least, most = values.min(axis=0), values.max(axis=0)

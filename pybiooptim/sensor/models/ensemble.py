@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pybiooptim._types import Floats, Integers
-from pybiooptim.sensor.features.scaling import InputScale, TargetScale
+from pybiooptim.sensor.features.scaling import InputScale, Projection, TargetScale
 
 # Compiled models are called through such a function, so that an exporter can stand in for them.
 Run = Callable[..., Any]
@@ -27,11 +27,11 @@ class Member(Protocol):
 class Scaled:
     """`target.invert(inner.predict(scale.apply(features[:, columns])))`.
 
-    `inner` is an `Expansion`, a `BPRegressor` or a `Forest`.
+    `inner` is an `Expansion`, a `Forest` or, in an older model file, a `BPRegressor`.
     """
 
     columns: Integers
-    scale: InputScale
+    scale: InputScale | Projection
     target: TargetScale
     inner: Any
 

@@ -1,6 +1,6 @@
 """scikit-learn's extra trees, kept as plain arrays so that a model file can hold them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,11 @@ _MOST_LEAVES = 2048
 
 @dataclass(frozen=True)
 class Forest:
-    """`x @ slopes`, plus the mean over the trees of `value` at the leaf that `x` reaches.
+    """A plane, plus the mean over the trees of `value` at the leaf that `x` reaches.
 
     From each of `roots`, `depth` times go to `children[node, x[feature[node]] > threshold[node]]`.
-    A leaf is its own child. The plane lets the forest follow a trend beyond the data.
+    A leaf is its own child. The plane lets the forest follow a trend beyond the data: it has
+    `slopes`, but is flat for each input between `flat_from` and `flat_to`.
     """
 
     slopes: Floats
@@ -27,17 +28,37 @@ class Forest:
     threshold: Floats
     children: NDArray[np.int32]
     value: Floats
+    flat_from: Floats | None = None
+    flat_to: Floats | None = None
+
+    def plane(self, x: Floats) -> Floats:
+        sloping = x if self.flat_from is None else x - np.clip(x, self.flat_from, self.flat_to)
+        return sloping @ self.slopes
 
     def predict(self, x: Floats) -> Floats:
         splits = self.feature, self.threshold, self.children
-        return x @ self.slopes + kernels.forest.mean_leaf(
+        return self.plane(x) + kernels.forest.mean_leaf(
             self.roots, self.depth, *splits, self.value, x
         )
 
 
-def ridge_slopes(x: Floats, y: Floats) -> Floats:
-    """The slopes of a lightly damped plane; `x` and `y` are standardised."""
-    return np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ y).astype(float)
+def ridge_slopes(x: Floats, y: Floats, penalty: float = 1.0) -> Floats:
+    """The slopes of a damped plane; `x` and `y` are standardised."""
+    return np.linalg.solve(x.T @ x + penalty * np.eye(x.shape[1]), x.T @ y).astype(float)
+
+
+def extended(forest: Forest, x: Floats, y: Floats) -> Forest:
+    """Trees that were grown on no plane, continued by one where an input has clearly left `x`.
+
+    Held-out rows seldom lie out there, so an ensemble's weights do not allow for flat trees.
+    """
+    margin = 0.1 * np.ptp(x, axis=0)
+    return replace(
+        forest,
+        slopes=ridge_slopes(x, y, 0.05 * len(x)),
+        flat_from=x.min(axis=0) - margin,
+        flat_to=x.max(axis=0) + margin,
+    )
 
 
 def grow_forest(x: Floats, y: Floats, on_plane: bool, seed: int) -> Forest:

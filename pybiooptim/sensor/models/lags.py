@@ -16,34 +16,46 @@ from pybiooptim.sensor.models.tuning import Recipe, drift_terms, tune_process
 
 _PILOT = Recipe("pilot", kind="linear", bend="tails", drifts=(10,), trials=12)
 _MOST_CHOSEN = 12
+_ROUGH_LIVES = (0.0, 4.0)
 _LONGEST_EXACT_LAG = 48
 
 
 def choose_lags(
-    feature_map: FeatureMap, rows: Readings, places: Integers, labs: Examples
+    feature_map: FeatureMap, rows: Readings, places: Integers, labs: Examples, most: int | None
 ) -> list[Lag]:
     """The lags that explain most of `labs`, which lie at `places` in `rows`; best first.
 
     Two slow signals correlate by chance, so drift is first whitened away. An input as it stands
-    is the lag (input, 0, 0).
+    is the lag (input, 0, 0). With `most`, only that many inputs are searched: those that do best
+    as they stand or as plain averages.
     """
     inputs = len(feature_map.low)
     labs = replace(labs, y=np.clip(labs.y, *fences(labs.y, 0.5)))
-    pilot, _ = tune_process(_PILOT, labs, np.arange(inputs), feature_map.step, np.arange(len(labs)))
+    # The pilot only has to tell drift from noise, for which some of very many inputs will do.
+    some = np.arange(0, inputs, 1 if most is None else -(-inputs // 64))
+    pilot, _ = tune_process(_PILOT, labs, some, feature_map.step, np.arange(len(labs)))
     points = pilot.design.apply(labs)
     nuisance = Covariance(drift_terms(pilot)).matrix(points, points) + BIAS_VARIANCE
     factor = linalg.cholesky(nuisance + pilot.noise * np.eye(len(labs)), lower=True)
+    y = linalg.solve_triangular(factor, pilot.target.apply(labs.y), lower=True)
 
+    def whitened(lags: list[Lag]) -> Floats:
+        cells = 4 * len(lags) * len(labs)
+        check_memory(f"Choosing lags for {inputs:,} inputs", cells, "Use fewer.")
+        candidates = replace(feature_map, lags=lags).features(rows, places)[:, inputs:]
+        candidates = input_scale(candidates, 0.0, "tails").apply(candidates)
+        return linalg.solve_triangular(factor, candidates, lower=True)
+
+    searched = list(range(inputs))
+    if most is not None:
+        rough = whitened([(source, 0.0, life) for source in searched for life in _ROUGH_LIVES])
+        merit = np.abs(y @ rough) / (np.linalg.norm(rough, axis=0) + 1e-12)
+        searched = np.argsort(-merit.reshape(inputs, -1).max(axis=1))[:most].tolist()
     shapes = _shapes(rows, labs, feature_map.step)
-    lags = [(source, lag, life) for source in range(inputs) for lag, life in shapes]
-    check_memory(f"Choosing lags for {inputs:,} inputs", 4 * len(lags) * len(labs), "Use fewer.")
-    candidates = replace(feature_map, lags=lags).features(rows, places)[:, inputs:]
-    candidates = input_scale(candidates, 0.0, "tails").apply(candidates)
-    y = pilot.target.apply(labs.y)
-    whitened = linalg.solve_triangular(factor, np.column_stack([y, candidates]), lower=True)
+    lags = [(source, lag, life) for source in searched for lag, life in shapes]
     # There are many more lags than averages to find by luck, so a lag must show more.
     hurdles = np.array([12.0 if lag else 7.0 if life else 4.0 for _, lag, life in lags])
-    return [lags[k] for k in _forward_selection(whitened[:, 1:], whitened[:, 0], hurdles)]
+    return [lags[k] for k in forward_selection(whitened(lags), y, hurdles)]
 
 
 def _shapes(rows: Readings, labs: Examples, step: float) -> list[tuple[float, float]]:
@@ -56,7 +68,7 @@ def _shapes(rows: Readings, labs: Examples, step: float) -> list[tuple[float, fl
     return shapes
 
 
-def _forward_selection(candidates: Floats, y: Floats, hurdles: Floats) -> list[int]:
+def forward_selection(candidates: Floats, y: Floats, hurdles: Floats) -> list[int]:
     """Add the column whose squared t-value most exceeds its hurdle, while any does."""
     chosen: list[int] = []
     ridge = 1e-3 * np.einsum("ij,ij->j", candidates, candidates) + 1e-12

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from sklearn.utils.validation import has_fit_parameter
 from pybiooptim._splits import batch_spans
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.regressors.base import ScaledRegressor
-from pybiooptim.regressors.bp import BPRegressor
 from pybiooptim.regressors.covariance import Covariance
 from pybiooptim.regressors.system import solve, solve_on_landmarks
 from pybiooptim.sensor.data.clock import Clock, SeparateClocks
@@ -19,13 +19,15 @@ from pybiooptim.sensor.data.records import Examples, Readings
 from pybiooptim.sensor.data.sampler import Sampler
 from pybiooptim.sensor.data.screening import fit_screen, open_screen
 from pybiooptim.sensor.features.feature_map import FeatureMap, Lag, plain_feature_map
+from pybiooptim.sensor.features.progress import Progress, fit_progress
 from pybiooptim.sensor.features.scaling import input_scale, target_scale
 from pybiooptim.sensor.models.ensemble import Ensemble, Member, Scaled, StandIn
-from pybiooptim.sensor.models.forest import grow_forest
+from pybiooptim.sensor.models.forest import Forest, extended, grow_forest
 from pybiooptim.sensor.models.gaussian_process import GaussianProcess
 from pybiooptim.sensor.models.lags import choose_lags
 from pybiooptim.sensor.models.model import Model
 from pybiooptim.sensor.models.outliers import fill_censored, replace_outliers
+from pybiooptim.sensor.models.planes import fit_plane
 from pybiooptim.sensor.models.tuning import Recipe, drift_terms, tune_process
 
 SPARSE = Recipe("LS-SVM on chosen history", drifts=(10,))
@@ -33,9 +35,12 @@ _PLAIN = Recipe("exponential LS-SVM", kind="exponential", extrapolation=1, lengt
 _BENT = Recipe(
     "Matérn LS-SVM", power=0.5, bend="log", extrapolation=1, length_spread=0.4, rough=True
 )
+_TREES, _LOG_TREES, _PLANE = "extra trees", "extra trees on a log plane", "plane"
 _MOST_TUNED = 800
 _MOST_EXACT = 8000
 _MOST_LANDMARKS = 2000
+
+Makers = dict[str, Callable[[], Member]]  # an ensemble's members by name, each built on demand
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,12 @@ def _drop_rows(estimator: Any) -> None:
             setattr(estimator, name, None)
 
 
+def _floor(y: Floats) -> float:
+    """0 for a target that cannot be negative. A blank correction can leave a rare value just so."""
+    is_slight = np.mean(y < 0) <= 0.005 and y.min() >= -0.02 * y.max()
+    return 0.0 if is_slight else -np.inf
+
+
 class Trainer:
     """Fits an ensemble to the lab values of rows without time. Its subclasses add time."""
 
@@ -75,11 +86,11 @@ class Trainer:
         self.labs = self._examples()
         self._add_history()
         self.columns = np.union1d(self.inputs, self.chosen)
-        filled = fill_censored(self.labs, self.columns, clock.step, self.drifts)
+        filled = fill_censored(*self._seen(self.columns), clock.step, self.drifts)
         self.labs = replace(self.labs, y=filled, margin=np.zeros(len(filled)))
-        cleaned = replace_outliers(self.labs, self.columns, clock.step, self.drifts)
+        cleaned = replace_outliers(*self._seen(self.columns), clock.step, self.drifts)
         self.outliers = int(np.count_nonzero(cleaned != self.labs.y))
-        self.floor = 0.0 if self.labs.y[cleaned == self.labs.y].min() >= 0 else -np.inf
+        self.floor = _floor(self.labs.y[cleaned == self.labs.y])
         self.labs = replace(self.labs, y=np.maximum(cleaned, self.floor))
 
     @classmethod
@@ -88,9 +99,9 @@ class Trainer:
 
     def model(self, wanted: list[str] | None = None) -> Model:
         """The model, with equal weights on the `wanted` members of its ensemble, or on all."""
-        lead = self._tuned(_PLAIN, self.inputs)
-        ensemble = self._ensemble(wanted, lambda: lead)
-        return Model(self.feature_map, [], ensemble, self._correction(lead, ensemble), self.floor)
+        ensemble = self._ensemble(wanted)
+        processes = [self._lead] if self.drifts else []
+        return Model(self.feature_map, processes, ensemble, self._correction(ensemble), self.floor)
 
     def _places(self) -> Integers:
         """The lab values that are due by the last row."""
@@ -103,29 +114,46 @@ class Trainer:
     def _add_history(self) -> None:
         """Rows without time have none."""
 
-    def _tuned(self, recipe: Recipe, columns: Integers) -> GaussianProcess:
-        count = len(self.labs)
-        if recipe.drifts:
-            sample = np.arange(count)[-_MOST_TUNED:]
-        else:
-            size = np.clip(count // 8, 400, _MOST_TUNED)
-            sample = np.random.default_rng(self.specification.seed).permutation(count)[:size]
-        if self.floor < 0 or not self.labs.y.any():
-            recipe = replace(recipe, power=1.0)
-        process, curve = tune_process(recipe, self.labs, columns, self.clock.step, sample)
+    def _seen(self, columns: Integers) -> tuple[Examples, Integers]:
+        """The lab rows as a kernel on `columns` sees them, and its columns there."""
+        return self.labs, columns
+
+    def _power(self, wanted: float) -> float:
+        return wanted if self.floor == 0 and self.labs.y.any() else 1.0
+
+    def _sample(self) -> Integers:
+        """The lab values on which settings are tuned, where their order does not matter."""
+        size = np.clip(len(self.labs) // 8, 400, _MOST_TUNED)
+        return np.random.default_rng(self.specification.seed).permutation(len(self.labs))[:size]
+
+    def _tuned(
+        self, recipe: Recipe, columns: Integers, labs: Examples | None = None
+    ) -> GaussianProcess:
+        labs = self.labs if labs is None else labs
+        sample = np.arange(len(labs))[-_MOST_TUNED:] if recipe.drifts else self._sample()
+        recipe = replace(recipe, power=self._power(recipe.power))
+        process, curve = tune_process(recipe, labs, columns, self.clock.step, sample)
         self.curves[f"{recipe.name}: loss"] = np.minimum.accumulate(curve)  # the best trial so far
         return process
 
-    def _ensemble(self, wanted: list[str] | None, plain: Callable[[], GaussianProcess]) -> Ensemble:
-        makers: dict[str, Callable[[], Member]] = {
-            _BENT.name: lambda: self._frozen(self._tuned(_BENT, self.columns)),
-            _PLAIN.name: lambda: self._frozen(plain()),
-            "extra trees": lambda: self._forest(self.inputs, on_plane=False),
-            "extra trees on a plane": lambda: self._forest(self.columns, on_plane=True),
-            "networks": self._networks,
+    @cached_property
+    def _lead(self) -> GaussianProcess:
+        """The process whose settings the lab correction takes."""
+        return self._tuned(_PLAIN, self.inputs)
+
+    def _makers(self) -> Makers:
+        return {
+            _BENT.name: lambda: self._frozen(self._tuned(_BENT, self.inputs)),
+            _PLAIN.name: lambda: self._frozen(self._lead),
+            _TREES: lambda: self._trees(self.inputs, extend=True),
+            _LOG_TREES: lambda: self._log_trees(self.inputs),
+            _PLANE: lambda: self._plane(self.inputs),
         }
-        if self.specification.estimator is not None:
-            makers = {type(self.specification.estimator).__name__: self._stand_in}
+
+    def _ensemble(self, wanted: list[str] | None) -> Ensemble:
+        makers, estimator = self._makers(), self.specification.estimator
+        if estimator is not None:
+            makers = {type(estimator).__name__: self._stand_in}
         names = list(makers) if wanted is None else wanted
         return Ensemble(
             names, [makers[name]() for name in names], np.full(len(names), 1 / len(names))
@@ -146,26 +174,28 @@ class Trainer:
             inner = covariance.expansion(marks, *solve_on_landmarks(covariance, x, y, noise, marks))
         return Scaled(design.columns, design.scale, process.target, inner)
 
-    def _scaled(self, columns: Integers, fit: Any) -> Scaled:
+    def _scaled(
+        self, columns: Integers, fit: Any, power: float = 1.0, bend: str = "none"
+    ) -> Scaled:
         x = self.labs.features[:, columns]
-        scale, target = input_scale(x, 1.0), target_scale(self.labs.y)
+        scale, target = input_scale(x, 1.0, bend), target_scale(self.labs.y, self._power(power))
         return Scaled(columns, scale, target, fit(scale.apply(x), target.apply(self.labs.y)))
 
-    def _forest(self, columns: Integers, on_plane: bool) -> Member:
-        return self._scaled(
-            columns, lambda x, y: grow_forest(x, y, on_plane, self.specification.seed)
-        )
+    def _trees(self, columns: Integers, extend: bool) -> Member:
+        def grow(x: Floats, y: Floats) -> Forest:
+            forest = grow_forest(x, y, False, self.specification.seed)
+            return extended(forest, x, y) if extend else forest
 
-    def _networks(self) -> Member:
-        # Unlike tanh, ReLU keeps its slope beyond the data.
-        network = BPRegressor(
-            (12,), "relu", max_iter=100, n_members=10, random_state=self.specification.seed
-        )
-        groups = self.labs.batch if self.specification.grouped else None
-        member = self._scaled(self.columns, lambda x, y: network.fit(x, y, groups=groups))
-        _drop_rows(network)
-        self.curves["networks: training MSE"] = network.loss_curve_ * member.target.scale**2
-        return member
+        return self._scaled(columns, grow)
+
+    def _log_trees(self, columns: Integers) -> Member:
+        # A plane in logarithms is a product of powers, as yields and concentrations often are.
+        grow = partial(grow_forest, on_plane=True, seed=self.specification.seed)
+        return self._scaled(columns, grow, power=0.0, bend="log")
+
+    def _plane(self, columns: Integers) -> Member:
+        batch = self.labs.batch if self.specification.grouped else None
+        return self._scaled(columns, partial(fit_plane, batch=batch, sample=self._sample()))
 
     def _stand_in(self) -> Member:
         estimator = clone(self.specification.estimator)
@@ -182,26 +212,41 @@ class Trainer:
                 self.curves[label] = np.asarray(getattr(estimator, name), dtype=float)
         return member
 
-    def _correction(self, lead: GaussianProcess, ensemble: Ensemble) -> GaussianProcess | None:
-        centered = replace(lead, target=replace(lead.target, offset=0.0))
+    def _correction(self, ensemble: Ensemble) -> GaussianProcess | None:
+        centered = replace(self._lead, target=replace(self._lead.target, offset=0.0))
         return centered if self.specification.adapt else None
 
 
 class BatchTrainer(Trainer):
-    """Adds lags and drift to the ensemble."""
+    """Adds lags, drift and the batches' progress to the ensemble."""
 
     drifts = True
+    most_searched: int | None = None  # of the inputs, for lags
 
     @classmethod
     def plain_features(cls, measured: Booleans, rows: Readings, clock: Clock) -> FeatureMap:
         screen = fit_screen(rows, clock.step, measured)
         return plain_feature_map(rows, screen, clock.step, cls._start(rows, clock))
 
-    def model(self, wanted: list[str] | None = None) -> Model:
-        lead = self._tuned(SPARSE, self.chosen)
-        ensemble = self._ensemble(wanted, lambda: self._tuned(_PLAIN, self.inputs))
-        correction = self._correction(lead, ensemble)
-        return Model(self.feature_map, [lead], ensemble, correction, self.floor)
+    @cached_property
+    def _lead(self) -> GaussianProcess:
+        return self._tuned(SPARSE, self.chosen)
+
+    def _makers(self) -> Makers:
+        """Some members see the lags and others the totals, so the weights choose between those."""
+        lagged, progress = self.columns, self.feature_map.progress
+        totals = rates = lagged
+        if progress is not None:
+            own = self.feature_map.plain + np.arange(2 * len(progress.inputs)).reshape(2, -1)
+            totals, rates = np.r_[self.inputs, own[0]], np.r_[self.inputs, own.ravel()]
+        return {
+            _BENT.name: lambda: self._frozen(self._tuned(_BENT, totals)),
+            _PLAIN.name: lambda: self._frozen(self._tuned(_PLAIN, lagged)),
+            # A batch that outlasts the others levels off, so these trees stay flat.
+            _TREES: lambda: self._trees(rates, extend=False),
+            _LOG_TREES: lambda: self._log_trees(totals),
+            _PLANE: lambda: self._plane(totals),
+        }
 
     @staticmethod
     def _start(rows: Readings, clock: Clock) -> float:
@@ -214,7 +259,11 @@ class BatchTrainer(Trainer):
             return
         newest = slice(-_MOST_TUNED, None)
         found = choose_lags(
-            self.feature_map, self.rows, self.places[newest], self.labs.take(newest)
+            self.feature_map,
+            self.rows,
+            self.places[newest],
+            self.labs.take(newest),
+            self.most_searched,
         )
         lags = [lag for lag in found if lag[1:] != (0, 0)]
         place = {lag: len(self.inputs) + k for k, lag in enumerate(lags)}
@@ -222,13 +271,23 @@ class BatchTrainer(Trainer):
             self.chosen = np.array([place.get(lag, lag[0]) for lag in found])
         lags += [lag for lag in self._standard_lags() if lag not in place]
         self.feature_map = replace(self.feature_map, lags=lags)
+        self.feature_map = replace(self.feature_map, progress=self._progress())
         self.labs = self._examples()
+
+    def _progress(self) -> Progress | None:
+        specification, feature_map = self.specification, self.feature_map
+        inputs = np.flatnonzero(specification.measured)
+        is_stream = feature_map.start == -np.inf
+        if is_stream or specification.estimator is not None or not len(inputs):
+            return None
+        values = feature_map.screen.apply(self.rows).values.clip(feature_map.low, feature_map.high)
+        return fit_progress(self.rows, values, inputs, self.places, self.clock.step)
 
     def _standard_lags(self) -> list[Lag]:
         return []
 
-    def _correction(self, lead: GaussianProcess, ensemble: Ensemble) -> GaussianProcess | None:
-        correction = super()._correction(lead, ensemble)
+    def _correction(self, ensemble: Ensemble) -> GaussianProcess | None:
+        correction, lead = super()._correction(ensemble), self._lead
         if correction is None or self.specification.estimator is None:
             return correction
         # The user's estimator alone models the inputs, so all that it misses is drift or noise.
