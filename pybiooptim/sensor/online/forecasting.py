@@ -16,7 +16,7 @@ from pybiooptim.sensor.data.screening import GOOD, open_screen
 from pybiooptim.sensor.evaluation.exceedance import chance_above
 from pybiooptim.sensor.evaluation.intervals import conformal_quantile
 from pybiooptim.sensor.features.scaling import fences
-from pybiooptim.sensor.online.answers import Answer, Finding, Query, answer
+from pybiooptim.sensor.online.answers import Answer, Finding, Query, answer, bounds
 from pybiooptim.sensor.online.state import Fitted, Memory
 
 _CASES, _ERRORS = 400, 200
@@ -43,6 +43,8 @@ def forecast(
     (now,) = fitted.kind.queries(fitted, memory, memory.rows.take([origin]))
     future = _future(fitted, memory, origin, now, ahead)
     asked = Keyed(*ahead.take(np.zeros(len(ahead), dtype=np.int64)).identity)
+    _, labs, due = next(fitted.knowledge(memory, asked.take([0]), np.zeros(1, dtype=bool)))
+    memory = replace(memory, labs=labs.take(slice(due[0])))
     outlook = _Outlook(fitted, memory)
     base, hints = outlook.guesses(_Cases(future, asked))
     value, width, chance = np.full((3, len(ahead)), np.nan)
@@ -58,12 +60,14 @@ def forecast(
             chance[rows] = chance_above(
                 limit - value[rows], errors, every, _ERRORS, fitted.monitor.coverage
             )
-    floor = fitted.model.floors(memory.labs, np.array([len(memory.labs)]))
+    known = np.array([len(memory.labs)])
+    floor = fitted.model.floors(memory.labs, known)
     value = np.maximum(value, floor)
     age = fitted.lab_age(memory.labs, asked) + ahead.time - asked.time
     findings = _findings(fitted, memory, now, future, np.isinf(width))
     chance = None if limit is None else np.where(limit < floor, 1.0, chance)
-    return Answer(value, np.maximum(value - width, floor), value + width, age, findings, chance)
+    lower, upper = bounds(value, width, floor, memory.labs.detection_limits(known))
+    return Answer(value, lower, upper, age, findings, chance)
 
 
 def _alike(steps: Integers, planned: Booleans) -> list[Integers]:
@@ -73,11 +77,17 @@ def _alike(steps: Integers, planned: Booleans) -> list[Integers]:
     return np.split(np.arange(len(steps)), np.flatnonzero(changes) + 1)
 
 
-def _known_ahead(fitted: Fitted, steps: Integers, planned: Booleans) -> Booleans:
-    """(rows, features): those of planned inputs, and lags that reach back to the origin."""
+def _foreseen(
+    fitted: Fitted, origin: Floats, actual: Floats, steps: Integers, planned: Booleans
+) -> Floats:
+    """The features of rows `steps` ahead, as they could be known at their `origin`.
+
+    Those of planned inputs are known, and so are lags that reach back to the origin. The others
+    stand still: letting them fall back to their medians, each by itself, forecast worse.
+    """
     feature_map = fitted.model.feature_map
     lags = np.r_[np.zeros(planned.shape[1]), [lag[1] for lag in feature_map.lags]]
-    return planned[:, feature_map.sources] | (lags >= steps[:, None])
+    return np.where(planned[:, feature_map.sources] | (lags >= steps[:, None]), actual, origin)
 
 
 def _future(fitted: Fitted, memory: Memory, origin: int, now: Query, ahead: Readings) -> Query:
@@ -91,12 +101,11 @@ def _future(fitted: Fitted, memory: Memory, origin: int, now: Query, ahead: Read
         open_screen(rows.x), sampler=feature_map.screen.sampler, ages=feature_map.screen.ages[:1]
     )
     features = replace(feature_map, screen=screen).features(rows, np.arange(len(past), len(rows)))
-    known = _known_ahead(fitted, np.arange(1, len(ahead) + 1), planned)
     held = now.take(np.zeros(len(ahead), dtype=np.int64))
     return replace(
         held,
         time=ahead.time,
-        features=np.where(known, features, held.features),
+        features=_foreseen(fitted, held.features, features, np.arange(1, len(ahead) + 1), planned),
         state=np.where(planned, GOOD, held.state).astype(np.int8),
         unknown=held.unknown & ~planned,
         doubt=held.doubt * ~planned[:, feature_map.sources],
@@ -108,7 +117,7 @@ def _future(fitted: Fitted, memory: Memory, origin: int, now: Query, ahead: Read
 def _overdue(fitted: Fitted, memory: Memory, now: Query) -> float:
     """How much older than usual the newest lab value is. The back-test gets the same handicap."""
     labs = memory.labs.take(np.argsort(memory.labs.keys))
-    age = np.nan_to_num(fitted.lab_age(labs, now), nan=now.elapsed[0])[0]
+    age = np.nan_to_num(fitted.lab_age(labs, now), nan=np.inf)[0]
     return float(np.fmax(age - fitted.clock.delay - typical_gap(labs), 0.0))
 
 
@@ -133,9 +142,10 @@ def _back_test(
     chosen = np.flatnonzero(usable)[_WARM_UP * (len(labs) > 3 * _WARM_UP) :][-_CASES:]
     labs, (places, back) = labs.take(chosen), np.unique(origins[chosen], return_inverse=True)
     held = fitted.model.feature_map.features(stored, places)[back] if len(labs) else labs.features
-    known = _known_ahead(fitted, np.array([steps]), planned[None])
-    asked = Keyed(labs.batch, labs.time - (steps - 1) * step - late, labs.arrival)
-    return _Cases(replace(labs, features=np.where(known, labs.features, held)), asked)
+    features = _foreseen(fitted, held, labs.features, np.array([steps]), planned[None])
+    begun = stored.time[np.searchsorted(stored.batch, labs.batch)]
+    asked = np.maximum(labs.time - (steps - 1) * step - late, begun)
+    return _Cases(replace(labs, features=features), Keyed(labs.batch, asked, labs.arrival))
 
 
 class _Outlook:
