@@ -1,11 +1,13 @@
-"""The members of an ensemble, each on the case that it is there for."""
+"""The members of an ensemble, each on the case that it is there for, and skewed targets."""
 
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 
+from pybiooptim.sensor.evaluation.intervals import fit_spread
 from pybiooptim.sensor.models.forest import extended, grow_forest
+from pybiooptim.sensor.models.model import Prediction
 from pybiooptim.sensor.models.planes import fit_plane, fit_ridge
 from tests.sensor.plants import sensor, unordered
 
@@ -53,3 +55,13 @@ def test_one_value_just_below_zero_leaves_a_target_positive(least, floor):
     table["y"] -= table["y"].min()
     table.loc[table["y"].idxmin(), "y"] = least
     assert sensor().fit(table).fitted_.model.floor == floor
+
+
+@pytest.mark.parametrize("power", [1.0, 1.4])
+def test_the_spread_grows_with_the_level_as_the_errors_do(power):
+    rng = np.random.default_rng(0)
+    value, ones = rng.lognormal(size=2000), np.ones(2000)
+    y = value + 0.2 * value**power * rng.standard_t(4, 2000)
+    spread = fit_spread(Prediction(value, ones, 0 * ones), y)
+    middle, high = spread.apply(Prediction(np.array([2.0, 8.0]), ones[:2], 0 * ones[:2]))
+    assert high / middle == pytest.approx(4**power, rel=0.2)

@@ -26,12 +26,12 @@ def calibrate(held: HeldOut, grouped: bool) -> tuple[Spread, float]:
     spread = fit_spread(Prediction(*in_turn.T), held.y)
     aided, unaided = (_scaled_errors(spread, held.y, each) for each in (held.aided, held.unaided))
     factor = _few_batches(aided, held.batch) if grouped else 1.0
-    usual = factor * np.quantile(np.abs(aided), 0.9)
+    usual, batches = factor * np.quantile(np.abs(aided), 0.9), len(np.unique(held.batch))
     if np.array_equal(aided, unaided) or not usual:
-        return spread, factor
+        # With no lab value to correct it, a batch errs in its own way even if its signs cancel.
+        return spread, max(factor, _student(batches)) if grouped else factor
     without = _few_batches(unaided, held.batch) * np.quantile(np.abs(unaided), 0.9)
     # A few batches cannot show at which ages a new one will stray, so none counts as safe.
-    batches = len(np.unique(held.batch))
     typical = np.sqrt(np.mean((held.y - held.unaided[:, 0]) ** 2))
     least = float(typical * _student(batches) * min(_FEW_BATCHES / batches, 1))
     return replace(spread, unaided=max(float(without / usual), 1.0), least_unaided=least), factor

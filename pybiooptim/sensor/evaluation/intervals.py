@@ -12,6 +12,7 @@ from pybiooptim.sensor.models.model import Prediction
 # Until errors show otherwise, the Gaussian process's own deviation carries the spread.
 _PRIOR_SHARES = np.log([1.0, 0.1, 0.1, 0.1])
 _PRIOR_SPREADS = np.array([0.7, 2.0, 2.0, 2.0])
+_POWER_SPREAD = 0.25
 
 
 def errors_needed(coverage: float) -> int:
@@ -28,9 +29,10 @@ class Spread:
     # In a batch with no recent lab value, errors are this many times as large, and at least this.
     unaided: float = 1.0
     least_unaided: float = 0.0
+    power: float = 1.0  # of the height: a skewed target's errors grow faster than its level
 
     def apply(self, predicted: Prediction) -> Floats:
-        return np.sqrt(_squares(predicted, self.base) @ self.weights)
+        return np.sqrt(_squares(predicted, self.base) ** [1, 1, self.power, 1] @ self.weights)
 
     def without_labs(self, spread: Floats) -> Floats:
         return np.maximum(self.unaided * spread, self.least_unaided)
@@ -51,21 +53,25 @@ def fit_spread(predicted: Prediction, y: Floats) -> Spread:
     typical = np.median(squares, axis=0)
     gains = np.divide(1.0, typical, out=np.zeros(4), where=typical > 0)
     squares, errors = squares * gains, (errors / size) ** 2
+    log_height = np.log(np.maximum(squares[:, 2], 1e-300))
 
     def loss(logs: Floats) -> tuple[float, Floats]:
-        # Student's t with 4 degrees of freedom. The last entry scales all the shares.
-        parts = squares * np.exp(logs[:4] + logs[4])
+        # Student's t with 4 degrees of freedom. After the shares: a scale on all, and the power.
+        parts = squares ** [1, 1, logs[5], 1] * np.exp(logs[:4] + logs[4])
         variance = parts.sum(axis=1)
         ratio = errors / (4 * variance)
-        slopes = ((0.5 - 2.5 * ratio / (1 + ratio)) / variance) @ parts
+        pulls = (0.5 - 2.5 * ratio / (1 + ratio)) / variance
+        slopes, bent = pulls @ parts, (logs[5] - 1) / _POWER_SPREAD
         away = (logs[:4] - _PRIOR_SHARES) / _PRIOR_SPREADS
-        value = np.sum(0.5 * np.log(variance) + 2.5 * np.log1p(ratio)) + away @ away / 2
-        return value, np.append(slopes + away / _PRIOR_SPREADS, slopes.sum())
+        value = np.sum(0.5 * np.log(variance) + 2.5 * np.log1p(ratio)) + (away @ away + bent**2) / 2
+        by_power = pulls @ (parts[:, 2] * log_height) + bent / _POWER_SPREAD
+        return value, np.r_[slopes + away / _PRIOR_SPREADS, slopes.sum(), by_power]
 
-    start = np.append(_PRIOR_SHARES, 0.0)
-    bounds = [(-1, 1), (-8, 2), (-8, 2), (-8, 2), (-12, 12)]
+    start = np.r_[_PRIOR_SHARES, 0.0, 1.0]
+    bounds = [(-1, 1), (-8, 2), (-8, 2), (-8, 2), (-12, 12), (1, 1.5)]
     logs = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-    return Spread(np.exp(logs[:4] + logs[4]) * gains * size**2, base)
+    weights = np.exp(logs[:4] + logs[4]) * gains ** [1, 1, logs[5], 1] * size**2
+    return Spread(weights, base, power=float(logs[5]))
 
 
 def conformal_quantile(errors: Floats, coverage: float) -> float:

@@ -142,11 +142,13 @@ class FeatureMap:
             filled = screened.doubt[:, used]
             filled = averages(rows, np.sqrt(filled), span) ** 2 if filled.any() else filled
             lost = share_lost(rows, outage, span, self.step)
+            any_lost = lost.any()
             for column, source, lag in columns:
                 place = earlier[lag]
                 doubt[:, column] = filled[place, used.index(source)]
-                # A few lost readings average out, which the third power allows for.
-                doubt[:, column] += lost[place] ** 3 * self.screen.change(source, 2 * span)
+                if any_lost:
+                    # A few lost readings average out, which the third power allows for.
+                    doubt[:, column] += lost[place] ** 3 * self.screen.change(source, 2 * span)
                 if lag and outage[place].any():
                     # A lag that falls in a gap takes the first row after it.
                     late = rows.time[place] - rows.time[wanted] + lag * self.step

@@ -126,10 +126,8 @@ class Trainer:
         size = np.clip(len(self.labs) // 8, 400, _MOST_TUNED)
         return np.random.default_rng(self.specification.seed).permutation(len(self.labs))[:size]
 
-    def _tuned(
-        self, recipe: Recipe, columns: Integers, labs: Examples | None = None
-    ) -> GaussianProcess:
-        labs = self.labs if labs is None else labs
+    def _tuned(self, recipe: Recipe, columns: Integers) -> GaussianProcess:
+        labs, columns = self._seen(columns)
         sample = np.arange(len(labs))[-_MOST_TUNED:] if recipe.drifts else self._sample()
         recipe = replace(recipe, power=self._power(recipe.power))
         process, curve = tune_process(recipe, labs, columns, self.clock.step, sample)

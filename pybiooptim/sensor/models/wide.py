@@ -65,11 +65,8 @@ class WideTrainer(Trainer):
         scores = projection.before.apply(self.labs.features) @ projection.loadings
         return replace(self.labs, features=scores), np.arange(scores.shape[1])
 
-    def _tuned(
-        self, recipe: Recipe, columns: Integers, labs: Examples | None = None
-    ) -> GaussianProcess:
-        labs, columns = self._seen(columns)
-        process = super()._tuned(recipe, columns, labs)
+    def _tuned(self, recipe: Recipe, columns: Integers) -> GaussianProcess:
+        process = super()._tuned(recipe, columns)
         scale = replace(self._projection, after=cast(InputScale, process.design.scale))
         every = np.arange(len(scale.loadings))
         return replace(process, design=replace(process.design, columns=every, scale=scale))
