@@ -243,7 +243,7 @@ class BatchTrainer(Trainer):
             # A batch that outlasts the others levels off, so these trees stay flat.
             _TREES: lambda: self._trees(rates, extend=False),
             _LOG_TREES: lambda: self._log_trees(totals),
-            _PLANE: lambda: self._plane(totals),
+            _PLANE: lambda: self._plane(np.union1d(totals, lagged)),
         }
 
     @staticmethod
