@@ -21,9 +21,11 @@ from pybiooptim.sensor.evaluation.intervals import conformal_quantile, errors_ne
 from pybiooptim.sensor.evaluation.monitoring import Monitor, usual_error
 from pybiooptim.sensor.evaluation.scores import Validation
 from pybiooptim.sensor.evaluation.validation import HeldOut, validate
+from pybiooptim.sensor.features.components import check_width
 from pybiooptim.sensor.kinds import Kind, Unordered, timed, unordered
 from pybiooptim.sensor.models.model import WINDOW, Model
 from pybiooptim.sensor.models.training import Specification
+from pybiooptim.sensor.models.wide import choose_trainer
 from pybiooptim.sensor.online.learning import evict, learn
 from pybiooptim.sensor.online.state import Fitted, Memory
 
@@ -53,13 +55,14 @@ class _Data:
 def fit(
     layout: Layout, specification: Specification, table: pd.DataFrame, delay: float, coverage: float
 ) -> Fit:
+    check_width(len(layout.signals))
     notes: list[str] = []
     data = _arrange(layout, table, delay, notes)
     kind, clock, rows = data.kind, data.clock, data.rows
     specification = replace(specification, grouped=len(np.unique(rows.batch[rows.sampled])) > 1)
     scheme = _trainable(kind.split(rows, clock, specification.seed, data.dates), rows, clock)
     held, weights = validate(kind, specification, rows, clock, scheme)
-    trainer = kind.trainer(specification, rows, clock)
+    trainer = choose_trainer(kind.trainer, rows)(specification, rows, clock)
     model = trainer.model(list(weights))
     if model.ensemble is not None:
         model = replace(model, ensemble=model.ensemble.weighted(np.array(list(weights.values()))))

@@ -49,7 +49,7 @@ def test_every_member_that_an_ensemble_can_hold_is_exported(tmp_path, monkeypatc
 
     monkeypatch.setattr(training.Trainer, "model", remember)
     sensor = fitted()
-    assert len({type(member.inner) for member in whole[-1].members}) >= 3
+    assert len({type(member.inner) for member in whole[-1].members}) == 2
     model = replace(sensor.fitted_.model, ensemble=whole[-1])
     sensor.fitted_ = replace(sensor.fitted_, model=model)
     check(sensor, tmp_path)

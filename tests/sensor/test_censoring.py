@@ -89,5 +89,5 @@ def test_the_expected_value_is_that_of_a_truncated_normal(ends):
 def test_a_censored_value_moves_the_next_prediction_as_bayes_rule_does():
     covariance, margin = np.array([[1.0, 0.8], [0.8, 1.0]]), np.array([2.0, 0.0])
     factor = np.linalg.cholesky(covariance + np.diag(range_variance(margin)))
-    surprise = whiten(factor, np.array([-2.5, 0.0]), margin, 3.5)
+    surprise = whiten(factor, np.array([-2.5, 0.0]), margin, 3.5)[0]
     assert factor[1, 0] * surprise[0] == pytest.approx(0.8 * stats.truncnorm(-4.5, -0.5).mean())

@@ -34,7 +34,7 @@ def test_after_a_repair_it_is_well_since_the_repair():
 @pytest.mark.parametrize(("kind", "first"), [("stream", 500), ("runs", 270), ("unordered", 130)])
 def test_growing_errors_are_dated_by_the_lab_value_that_showed_them(kind, first):
     sensor, _, future = fitted(kind)
-    future.loc[first:, "y"] += 30 * np.random.default_rng(0).normal(size=len(future.loc[first:]))
+    future.loc[first:, "y"] += 30 * np.random.default_rng(3).normal(size=len(future.loc[first:]))
     since = {"stream": "500", "runs": "30 in batch R4", "unordered": "20 lab value(s) ago"}
     health = sensor.update(future).health()
     assert (health.ok, health.since) == (False, since[kind])

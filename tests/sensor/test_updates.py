@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pybiooptim.sensor import operations, soft_sensor
-from pybiooptim.sensor.models import training
+from pybiooptim.sensor.models import training, tuning
 from pybiooptim.sensor.models.model import WINDOW
 from tests.sensor.plants import KINDS, TIMED, assert_same, fitted, rmse, stream, unordered
 
@@ -127,7 +127,7 @@ def interrupt(*_, **__):
 @pytest.mark.parametrize(
     ("method", "home", "name"),
     [
-        ("fit", training, "tune_process"),
+        ("fit", tuning, "tune"),
         ("fit", soft_sensor, "make_scores"),
         ("update", operations, "evict"),
         ("update", training.GaussianProcess, "_extend"),

@@ -53,10 +53,21 @@ def _untimed_sensor():
     return _sensor(record, record.table[:34])
 
 
-def _batch_sensor():
+def _batch_sensor(model="ls-svm"):
     record = pbo.datasets.simulate_fermenter()
     table = record.table.groupby(record.batch).head(12)[:36]
-    return _sensor(record, table, record.time, record.batch, lab_delay=0, model="ls-svm")
+    return _sensor(record, table, record.time, record.batch, lab_delay=0, model=model)
+
+
+def _spectra():
+    rng, channels = np.random.default_rng(0), np.linspace(0, 1, 50)
+    amounts = rng.uniform(size=(24, 2))
+    x = amounts @ np.exp(-(((channels - [[0.3], [0.5]]) / 0.2) ** 2)) + 0.01 * rng.normal(
+        size=(24, 50)
+    )
+    table = pd.DataFrame(x.round(3)).add_prefix("nm")
+    sensor = pbo.SoftSensor("sugar", list(table), coverage=0.8, verbose=False)
+    return sensor.fit(table.assign(sugar=amounts[:, 0])[:20]), table[20:]
 
 
 def _lab_sensor():
@@ -79,6 +90,8 @@ def _lab_sensor():
 KINDS = {
     "timed-sensor": _timed_sensor,
     "cycle-sensor": _cycle_sensor,
+    "totals-sensor": lambda: _batch_sensor("auto"),
+    "spectra": _spectra,
     "two-labs": _lab_sensor,
     "untimed-sensor": _untimed_sensor,
     "batch-sensor": _batch_sensor,

@@ -132,10 +132,14 @@ def open_screen(x: Floats) -> Screen:
 def fit_screen(rows: Readings, step: float, measured: Booleans) -> Screen:
     """Learn each input's habits from sorted rows, which may hold some faults themselves."""
     logged = np.cumsum(~np.isnan(rows.x[:, measured]).all(axis=1), dtype=np.int64)
-    habits = [
-        _habits(rows, source, step, logged, watched) for source, watched in enumerate(measured)
-    ]
-    arrays: dict[str, Any] = {name: np.array([each[name] for each in habits]) for name in habits[0]}
+    # Inputs with no gap and no repeat differ only in their range, and a spectrum has hundreds.
+    lively = measured & (np.abs(np.diff(rows.x, axis=0)) > 0).all(axis=0) & (len(rows) > 1)
+    alike = np.where(lively, lively.argmax(), np.arange(len(lively)))
+    habits = {k: _habits(rows, k, step, logged, measured[k]) for k in set(alike.tolist())}
+    arrays: dict[str, Any] = {
+        name: np.array([habits[k][name] for k in alike]) for name in habits[alike[0]]
+    }
+    arrays["least"][lively], arrays["most"][lively] = _plausible(*fences(rows.x[:, lively], 10.0))
     screen = replace(open_screen(rows.x[:1]), **arrays)
     good = np.where(screen.apply(rows).state == GOOD, rows.x, np.nan)
     screen = replace(screen, typical=_medians(good))
@@ -166,9 +170,7 @@ def _habits(
     if _is_set_point(levels, lengths):
         return habits
     low, high = map(float, fences(levels, 10.0))
-    if (span := high - low) > 0:
-        habits |= {"least": max(low - 10 * span, -span if low >= 0 else -np.inf)}
-        habits |= {"most": high + 10 * span}
+    habits["least"], habits["most"] = map(float, _plausible(low, high))
     sound = (low <= levels) & (levels <= high)
     levels, lengths = levels[sound], lengths[sound]
     resting = _resting_value(levels, lengths, 2 if batch[0] != batch[-1] else 3)
@@ -181,6 +183,12 @@ def _habits(
         for length in (usual, longest)
     )
     return habits | {"stuck_after": stuck_after, "resting": resting, "rests_for": rests_for}
+
+
+def _plausible(low: Any, high: Any) -> tuple[Floats, Floats]:
+    """The least and the most that a reading can be, if the sound ones lay between the bounds."""
+    span = np.where(high > low, high - low, np.inf)
+    return np.maximum(low - 10 * span, np.where(low >= 0, -span, -np.inf)), high + 10 * span
 
 
 def _patience(rows: Readings, read: Booleans, logged: Integers) -> float:

@@ -56,7 +56,9 @@ class Monitor:
         # A narrow interval is often missed by a multiple, so size is judged as for one of 90 %.
         narrow = min(special.ndtri((1 + self.coverage) / 2) / special.ndtri(0.95), 1)
         size = self.size_weight * np.log(np.fmax(out * narrow, 1))
-        evidence = np.where(out > 1, miss + size, np.log(self.failing))
+        # A hit shows nothing if its interval was far wider than the fit's errors called for.
+        telling = labs.width[monitored] <= self.far_above**2 * self.usual_error
+        evidence = np.where(out > 1, miss + size, np.log(self.failing) * telling)
         top = self.ceiling
         sums = accumulate(evidence.tolist(), lambda a, b: min(max(a + b, 0.0), top), initial=0.0)
         return np.fromiter(sums, float)[np.r_[0, np.cumsum(monitored)][known]]

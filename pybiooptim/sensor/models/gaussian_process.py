@@ -14,7 +14,7 @@ from pybiooptim._blas import quiet_blas
 from pybiooptim._types import Floats, Integers
 from pybiooptim.regressors.covariance import Covariance
 from pybiooptim.sensor.data.records import Examples
-from pybiooptim.sensor.features.scaling import InputScale, TargetScale
+from pybiooptim.sensor.features.scaling import InputScale, Projection, TargetScale
 from pybiooptim.sensor.models.ensemble import Run
 from pybiooptim.sensor.models.whitening import range_variance, whiten
 
@@ -30,7 +30,7 @@ class Design:
     """Lays out a kernel's columns: scaled features, then time in steps, then the batch."""
 
     columns: Integers
-    scale: InputScale
+    scale: InputScale | Projection
     step: float
     batch_distance: float = 1e12  # so far that no term on the batch column links two batches
 

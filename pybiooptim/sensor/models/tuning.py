@@ -81,5 +81,4 @@ def _terms(recipe: Recipe, count: int, gap: float) -> tuple[Term, ...]:
 
 def drift_terms(process: GaussianProcess) -> tuple[Term, ...]:
     """The terms that depend on time and batch alone."""
-    count = len(process.design.columns)
-    return tuple(term for term in process.covariance.terms if term.columns[0] == count)
+    return tuple(term for term in process.covariance.terms if term.columns[0] > 0)

@@ -199,12 +199,11 @@ def _compare(
     known: Integers,
 ) -> None:
     """Note which of the rows at `index` are unlike the lab rows that they know."""
-    sources, inputs = fitted.model.feature_map.sources, query.state.shape[1]
     for part, window in fitted.model.window.split(known, memory.dropped):
         found.far[index[part]], found.out_of_range[index[part]] = fitted.familiarity.compare(
             query.features[index[part]],
-            sources,
-            labs.features[window, :inputs],
+            fitted.model.feature_map,
+            labs.features[window],
             known[part] - window.start,
         )
 

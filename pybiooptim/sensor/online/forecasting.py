@@ -86,7 +86,7 @@ def _foreseen(
     stand still: letting them fall back to their medians, each by itself, forecast worse.
     """
     feature_map = fitted.model.feature_map
-    lags = np.r_[np.zeros(planned.shape[1]), [lag[1] for lag in feature_map.lags]]
+    lags = feature_map.shapes[0]
     return np.where(planned[:, feature_map.sources] | (lags >= steps[:, None]), actual, origin)
 
 

@@ -208,9 +208,7 @@ class Recommender:
 
     def _held(self, fitted: Fitted, trial: Query, values: Floats) -> Query:
         """A setting is held, so its lags and averages all come to the same value."""
-        features = trial.features.copy()
-        for source, value in zip(self.request.moved, values.T, strict=True):
-            features[:, fitted.model.feature_map.sources == source] = value[:, None]
+        features = fitted.model.feature_map.held(trial.features, self.request.moved, values)
         return replace(trial, features=features)
 
 

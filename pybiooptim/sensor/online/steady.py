@@ -39,7 +39,7 @@ def _never_held(fitted: Fitted, memory: Memory, query: Query) -> Booleans:
     seen, feature_map = memory.labs.features, fitted.model.feature_map
     scatter = seen.std(axis=0)[feature_map.sources]
     beyond = np.abs(query.features - np.clip(query.features, seen.min(axis=0), seen.max(axis=0)))
-    is_average = np.r_[np.zeros(len(feature_map.low)), [life for *_, life in feature_map.lags]] > 0
+    is_average = feature_map.shapes[1] > 0
     effects = beyond * np.divide(
         np.sqrt(fitted.fill_weights), scatter, out=0 * scatter, where=scatter > 0
     )

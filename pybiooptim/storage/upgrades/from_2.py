@@ -10,6 +10,8 @@ _SETTINGS = dict.fromkeys(["lab_covers", "lab_starts", "lab_weight", "limit"])
 
 
 def convert(record: Record) -> Record:
+    if record.kind == "forest":
+        return Record("forest", record.fields | {"flat_from": None, "flat_to": None})
     if record.kind != "sensor":
         return record
     old = {name.removeprefix("fitted."): value for name, value in record.fields.items()}
@@ -23,6 +25,8 @@ def _sensor(old: dict[str, Any]) -> dict[str, Any]:
     parts = ("rows", "labs", "held_out")
     return {
         "columns.labels": {}, "columns.sampler": None, "inputs.sampler": None,
+        "model.blend": None,
+        "features.progress": None, "status.familiar_damping": None, "intervals.spread_power": 1.0,
         **{f"{part}.margin": np.zeros(len(old[f"{part}.time"])) for part in parts},
         "labs.scaled_error": old["labs.scaled_error"] * _signs(old),
     }  # fmt: skip
