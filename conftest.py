@@ -2,9 +2,16 @@
 
 import os
 import signal
+import sys
 from pathlib import Path
 
+# Set to an older kernel, these would slow the peers. They count only before NumPy is imported.
+if any(word == "--benchmark" or word.startswith("benchmarks") for word in sys.argv):
+    os.environ.pop("OPENBLAS_CORETYPE", None)
+    os.environ.pop("OPENBLAS_L2_SIZE", None)
+
 import pytest
+import threadpoolctl
 from hypothesis import HealthCheck, settings
 
 from pybiooptim import kernels
@@ -50,7 +57,10 @@ def _without_skips(report):
 
 
 def pytest_report_header():
-    return f"pybiooptim: {kernels.backend()}"
+    import scipy.linalg  # noqa: F401 (it has a BLAS of its own)
+
+    blas = {own.get("architecture") for own in threadpoolctl.threadpool_info()} - {None}
+    return f"pybiooptim: {kernels.backend()}; BLAS kernels: {', '.join(sorted(blas)) or 'unknown'}"
 
 
 @pytest.fixture(params=["cpp", "numba"])

@@ -13,6 +13,7 @@ from scipy.signal import lfilter
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
+from threadpoolctl import threadpool_limits
 
 import pybiooptim as pbo
 from benchmarks.memory import megabytes
@@ -35,7 +36,7 @@ def plant(rows, inputs, lab_every):
 
 
 @pytest.mark.parametrize("time", ["date", None])
-@pytest.mark.parametrize("inputs", [5, 20])
+@pytest.mark.parametrize("inputs", [4, 20])
 def test_fit_against_a_gaussian_process(race, inputs, time):
     table, names, truth = plant(6000, inputs, lab_every=5)
     past, future = table[:5000], table[5000:]
@@ -50,12 +51,48 @@ def test_fit_against_a_gaussian_process(race, inputs, time):
         f"sensor fit, 1,000 lab values, {inputs} inputs, {'timed' if time else 'unordered'}",
         lambda: pbo.SoftSensor("y", names, time=time, lab_delay=0, verbose=False).fit(past),
         {"scikit-learn GP": process},
-        floor=1,
+        floor=4,
+        goal=8,
         warm_up=False,
     )
     ours = outcome.results["ours"].replay(future)["prediction"]
     theirs = outcome.results["scikit-learn GP"].predict(future[names])
     assert error(truth[5000:], ours) <= 1.1 * error(truth[5000:], theirs)
+
+
+def running_sensor():
+    """With 1,000 lab values, a Gaussian process on the same, and the rows that follow."""
+    table, names, _ = plant(40_000, 4, lab_every=5)
+    sensor = pbo.SoftSensor("y", names, time="date", lab_delay=0, verbose=False).fit(table[:5000])
+    labs, kernel = table[:5000].dropna(), ConstantKernel() * RBF(np.ones(4)) + WhiteKernel(0.1)
+    process = GaussianProcessRegressor(kernel, optimizer=None, normalize_y=True)
+    return sensor, process.fit(labs[names].to_numpy(), labs["y"]), table[5000:], names
+
+
+@pytest.mark.parametrize("with_labs", [False, True], ids=["readings", "every fifth a lab value"])
+def test_step(race, with_labs):
+    sensor, process, later, names = running_sensor()
+    x, rows = later[names].to_numpy()[:50], later[:50].assign(y=later["y"] if with_labs else np.nan)
+    readings = rows.to_dict("records")
+
+    def ours():
+        live = copy.copy(sensor)
+        return [live.step(reading)["prediction"] for reading in readings]
+
+    peers = {"scikit-learn GP": lambda: [process.predict(row[None], True) for row in x]}
+    name = f"50 sensor steps, 1,000 lab values{', and 10 more' * with_labs}"
+    with threadpool_limits(1):
+        steps = race(name, ours, peers, 0.5, 2).results["ours"]
+    np.testing.assert_allclose(steps, sensor.replay(rows)["prediction"])
+
+
+def test_replay(race):
+    sensor, process, later, names = running_sensor()
+    rows, x = later[:4000], later[names].to_numpy()[:4000]
+    peers = {"scikit-learn GP": lambda: process.predict(x, return_std=True)[0]}
+    results = race("sensor replay, 4,000 rows", lambda: sensor.replay(rows), peers, 1, 2).results
+    y = rows["y"].to_numpy()
+    assert error(y, results["ours"]["prediction"]) < error(y, results["scikit-learn GP"])
 
 
 def test_one_row_updates(benchmark):

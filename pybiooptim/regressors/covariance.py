@@ -1,5 +1,6 @@
 """A kernel as a sum of terms, and the fitted function that is built from one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,7 +59,12 @@ class Covariance:
 
     def matrix(self, x: Floats, z: Floats) -> Floats:
         """The kernel between the rows of `x` and those of `z`."""
-        return kernels.gram.matrix(*self.centered_on(z), self.embed(x))
+        return self.against(z)(x)
+
+    def against(self, z: Floats) -> Callable[[Floats], Floats]:
+        """`matrix` as a function of `x`, for a `z` that is used again and again."""
+        centered, columns, gains = self.centered_on(z), self.columns, self.gains[:, None]
+        return lambda x: kernels.gram.matrix(*centered, np.ascontiguousarray(x.T[columns] * gains))
 
     def expansion(self, x: Floats, coefficients: Floats, intercepts: Floats) -> "Expansion":
         """The function `matrix(new, x) @ coefficients + intercepts`."""

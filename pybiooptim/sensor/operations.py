@@ -1,6 +1,6 @@
 """What a sensor does with a table, for one target. Nothing is changed in place."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from pybiooptim._types import Floats, Integers
 from pybiooptim.sensor.data import admission
 from pybiooptim.sensor.data.reading import move_samples, read_rows
 from pybiooptim.sensor.data.records import Readings, count
+from pybiooptim.sensor.data.single import read_plain
 from pybiooptim.sensor.online import explaining, forecasting, plans, steady
 from pybiooptim.sensor.online.answers import Answer, answer, tabulate
 from pybiooptim.sensor.online.learning import Update, evict, learn, withdraw
@@ -41,8 +42,16 @@ class Operations(NamedTuple):
         rows, places, memory = self.admit(table, True, force)
         return self._kept(*learn(self.fitted, memory, rows), len(table) - count(places >= 0))
 
-    def step(self, table: pd.DataFrame, force: bool) -> tuple[dict[str, Any], Learned]:
-        rows, places, memory = self.admit(table, True, force, self.fitted.layout.measured)
+    def plain_row(self, reading: Mapping[Any, Any]) -> Readings | None:
+        return read_plain(self.fitted.layout, reading, self.memory.batches, self.memory.rows)
+
+    def step(self, reading: pd.DataFrame | Readings, force: bool) -> tuple[dict[str, Any], Learned]:
+        if isinstance(reading, Readings):
+            rows, places, memory = reading, np.zeros(1, dtype=np.int64), self.memory
+            if not force:
+                self.fitted.kind.admit(self.fitted, memory, rows, lasting=True)
+        else:
+            rows, places, memory = self.admit(reading, True, force, self.fitted.layout.measured)
         learned, update = learn(self.fitted, memory, rows)
         columns = self._answers(memory, learned, rows, places, 1)
         said = {name: values.tolist()[0] for name, values in columns.items()}

@@ -18,6 +18,7 @@ from sklearn.exceptions import NotFittedError
 from pybiooptim._columns import plain_name
 from pybiooptim._options import option
 from pybiooptim._parameters import check_choice, check_number, make_rng, refuse
+from pybiooptim._progress import stage, working
 from pybiooptim._types import Floats, Seed
 from pybiooptim.regressors.presets import PRESETS, preset
 from pybiooptim.sensor import fitting, targets
@@ -135,8 +136,10 @@ class SoftSensor(BaseEstimator):
         ]
         # Every setting is checked before the first target takes any time.
         layouts = [part._layout(table) for part in parts]
-        for part, layout in zip(parts, layouts, strict=True):
-            part._fit(table, layout)
+        with working("Fitting the sensor", shown=bool(self.verbose)):
+            for part, layout in zip(parts, layouts, strict=True):
+                with stage(str(layout.target)):
+                    part._fit(table, layout)
         all_scores = [part.scores_ for part in parts]
         state = {name: value for name, value in vars(parts[0]).items() if name.endswith("_")}
         if targets.is_list(self.target, table):
@@ -190,11 +193,26 @@ class SoftSensor(BaseEstimator):
         """
         if not hasattr(reading, "items"):
             refuse("reading", reading, "a dict of column names and values")
-        table, layout = self._completed(pd.DataFrame([dict(reading.items())])), self.layout_
-        given = {plain_name(name) for name in table}
-        if given.isdisjoint(map(plain_name, (layout.target, layout.time, *layout.inputs))):
-            refuse("reading", reading, f"a dict with some of {layout.inputs}")
-        steps = self._ask(lambda own: own.step(table, force), limit)
+        operations, reading = (
+            self._operations(self.limit if limit is None else limit),
+            dict(reading.items()),
+        )
+        rows: dict[Any, Any] = {
+            target: own.plain_row(reading) for target, own in operations.items()
+        }
+        # Any other key may be a target under another spelling, or a column of its limits.
+        layout = self.layout_
+        if not all(rows.values()) or reading.keys() - {
+            layout.time,
+            layout.batch,
+            *layout.inputs,
+            *rows,
+        }:
+            rows = dict.fromkeys(rows, self._completed(pd.DataFrame([reading])))
+            names = map(plain_name, (*rows, layout.time, *layout.inputs))
+            if {plain_name(name) for name in reading}.isdisjoint(names):
+                refuse("reading", reading, f"a dict with some of {layout.inputs}")
+        steps = {target: own.step(rows[target], force) for target, own in operations.items()}
         self._remember({target: learned for target, (_, learned) in steps.items()})
         self._tell_ignored()
         return self._joined({target: said for target, (said, _) in steps.items()})

@@ -229,7 +229,8 @@ class Layout:
         """Lengths of time in the user's terms: numbers, or durations."""
         if self.time_kind == "number":
             return lengths
-        return pd.to_timedelta(np.round(lengths * 1e6), unit="us")
+        with np.errstate(invalid="ignore"):
+            return pd.TimedeltaIndex(np.round(lengths * 1e6).astype("m8[us]"))
 
     def describe_span(self, length: float) -> str:
         is_number = self.time_kind == "number" or length == 0

@@ -137,7 +137,9 @@ class FeatureMap:
         inputs, earlier, outage = len(self.low), self._earlier(rows, wanted), self._outages(rows)
         doubt = np.zeros((len(wanted), inputs + len(self.lags)))
         doubt[:, :inputs] = screened.doubt[wanted]
-        for life, used, columns in self._by_half_life():
+        for life, used, columns in (
+            self._by_half_life() if outage.any() or screened.doubt.any() else ()
+        ):
             span = life * self.step
             filled = screened.doubt[:, used]
             filled = averages(rows, np.sqrt(filled), span) ** 2 if filled.any() else filled

@@ -42,6 +42,8 @@ from pybiooptim.sensor.online.answers import ROWS_AT_ONCE, Query
 from pybiooptim.sensor.online.learning import Update, score, store
 from pybiooptim.sensor.online.state import Fitted, Memory
 
+_WEEK = 7 * 86400.0
+
 
 class _Timed(Kind, ABC):
     def fold_labs(self, model: Model, clock: Clock, every: Examples, seed: int) -> Labs:
@@ -54,6 +56,8 @@ class _Timed(Kind, ABC):
         return score(fitted, store(fitted, empty, labs)[0], 0)
 
     def admit(self, fitted: Fitted, memory: Memory, rows: Readings, lasting: bool) -> None:
+        if _comes_next(fitted, memory, rows):
+            return
         layout, clock, merged = fitted.layout, fitted.clock, merge_repeats(rows)
         admission.check_repeats(layout, overruled(rows, merged))
         screen, old = fitted.model.feature_map.screen, memory.too_old(merged)
@@ -65,6 +69,12 @@ class _Timed(Kind, ABC):
     def add(
         self, fitted: Fitted, memory: Memory, rows: Readings
     ) -> tuple[Memory, Examples, Update]:
+        if _comes_next(fitted, memory, rows) and not rows.sampled[0]:
+            return (
+                replace(memory, rows=memory.rows.join(rows)),
+                memory.labs.take(slice(0)),
+                Update(rows_new=1),
+            )
         given, rows = rows, merge_repeats(rows)
         repeats, old = given.take(overruled(given, rows)), memory.too_old(rows)
         unlearned, rows = _unlearned(memory, rows, old), rows.take(~old) if old.any() else rows
@@ -187,6 +197,15 @@ def arrange(
     rows = replace(rows, y=np.where(empty, np.nan, rows.y))
     batches = np.unique(rows.batch[rows.sampled & ~clock.pending(rows, rows)])
     return Batches() if len(batches) > 1 else Stream(), rows, clock
+
+
+def _comes_next(fitted: Fitted, memory: Memory, rows: Readings) -> bool:
+    """Whether it is one row that soon follows the last stored one. Such a row can spoil nothing."""
+    stored = memory.rows
+    if len(rows) != 1 or not len(stored) or (batch := int(rows.batch[0])) != stored.batch[-1]:
+        return False
+    last = max(stored.time[-1], memory.horizons.get(batch, -np.inf))
+    return bool(last < rows.time[0] <= stored.time[-1] + min(3 * fitted.clock.step, _WEEK))
 
 
 def _screening_notes(layout: Layout, state: States) -> Iterator[str]:

@@ -4,7 +4,8 @@ The leading rows of a Cholesky factor are the factor of the leading lab values. 
 serves every row of a table, each cut off at the values that it may know.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,7 +21,7 @@ from pybiooptim.sensor.models.whitening import range_variance, whiten
 
 # The factor grows in whole blocks, so its bits depend on the lab values and not on how they came.
 _BLOCK = 64
-_ROWS_AT_ONCE = 1024
+_FEW_ROWS, _ROWS_AT_ONCE = 8, 1024
 # The prior variance of the bias, the scaled target's being 1.
 BIAS_VARIANCE = 4.0
 
@@ -48,6 +49,19 @@ class Factored:
     factor: Floats
     whitened: Floats
     trusted: Floats  # y with outliers cut
+    kernel: Callable[[Floats], Floats]  # between some points and all of these, less the bias
+    latest: dict[int, Floats] = field(default_factory=dict)  # of `coefficients`
+
+    def coefficients(self, counts: Integers) -> Floats:
+        """(counts, values): for each count, ascending, the weights of that many values' kernels."""
+        used = int(counts[-1])
+        if len(counts) == 1 and (found := self.latest.get(used)) is not None:
+            return found
+        surprises = self.whitened[:used] * (np.arange(used) < counts[:, None])
+        found = _solved(self.factor, surprises.T, transposed=True).T
+        self.latest.clear()
+        self.latest[used] = found[-1:].copy()
+        return found
 
     def foreseen(self, known: Integers) -> Floats:
         """The mean at each lab row from the first `known` values, which are all before it.
@@ -84,7 +98,7 @@ class GaussianProcess:
             variance[block] = self._prior_variance(points)
             used = int(known[block].max())
             if used:
-                kernel = self._kernel(points, solved.points[:used])
+                kernel = self._across(points, solved, used)
                 weights = _solved(solved.factor, kernel.T).T
                 weights *= np.arange(used) < known[block, None]
                 mean[block] = weights @ solved.whitened[:used]
@@ -98,10 +112,8 @@ class GaussianProcess:
             block = slice(start, start + _ROWS_AT_ONCE)
             counts, place = np.unique(known[block], return_inverse=True)
             if used := counts[-1]:
-                surprises = solved.whitened[:used] * (np.arange(used) < counts[:, None])
-                coefficients = _solved(solved.factor, surprises.T, transposed=True).T
-                kernel = self._kernel(self.design.apply(rows.take(block)), solved.points[:used])
-                mean[block] = np.einsum("ij,ij->i", kernel, coefficients[place])
+                kernel = self._across(self.design.apply(rows.take(block)), solved, used)
+                mean[block] = np.einsum("ij,ij->i", kernel, solved.coefficients(counts)[place])
         return self.target.invert(mean)
 
     def formula(self, labs: Examples, features: Floats, run: Run) -> tuple[Floats, Floats]:
@@ -137,7 +149,9 @@ class GaussianProcess:
                 factor[:kept, :kept] = last.factor[:kept, :kept]
             self._extend(factor, points, kept)
         whitened, trusted = whiten(factor, y, margin, self.outlier_limit)
-        solved = _LAST_SOLVED[self] = Factored(points, y, factor, whitened, trusted)
+        solved = _LAST_SOLVED[self] = Factored(
+            points, y, factor, whitened, trusted, self.covariance.against(points)
+        )
         return solved
 
     @quiet_blas()
@@ -149,6 +163,12 @@ class GaussianProcess:
             corner = kernel[:, start:] - side @ side.T + np.diag(points[block, -1])
             factor[block, :start] = side
             factor[block, block] = linalg.cholesky(corner, lower=True, check_finite=False)
+
+    def _across(self, points: Floats, solved: Factored, used: int) -> Floats:
+        """The kernel with the first `used` lab rows. For few points, their layout is the cost."""
+        if len(points) <= _FEW_ROWS:
+            return solved.kernel(points)[:, :used] + self.bias_variance
+        return self._kernel(points, solved.points[:used])
 
     def _kernel(self, points: Floats, support: Floats) -> Floats:
         kernel = self.covariance.matrix(points, support)

@@ -12,6 +12,7 @@ from pybiooptim.sensor.data.layout import Layout
 from pybiooptim.sensor.data.records import Examples, Labs
 from pybiooptim.sensor.data.screening import HELD, IMPLAUSIBLE, MISSING, STUCK, States, silent
 from pybiooptim.sensor.evaluation.exceedance import chance_above
+from pybiooptim.sensor.online.standing import standing
 from pybiooptim.sensor.online.state import Fitted, Memory
 
 # In order of precedence: a row gets the first that applies. Only `recommend` says "unreachable".
@@ -138,12 +139,10 @@ def _estimate(fitted: Fitted, memory: Memory, query: Query, limit: float | None)
             continue
         rows, live = query.take(index), ~in_fit[index]
         found.value[index], found.spread[index] = fitted.predict(memory, labs, rows, known, ~live)
-        found.floor[index] = fitted.model.floors(labs, known)
-        found.detection_limit[index] = labs.detection_limits(known)
-        found.missing[index] = monitor.missing(labs, known) & live
-        found.lost[index] = monitor.has_lost_track(labs, known) & live
-        quantile = fitted.promised_quantiles(labs, known)
-        found.quantile[index] = np.where(live, quantile, monitor.quantile)
+        now = standing(fitted, memory, labs, known, int(rows.batch[0]))
+        found.floor[index], found.detection_limit[index] = now.floor, now.detection_limit
+        found.missing[index], found.lost[index] = now.missing & live, now.lost & live
+        found.quantile[index] = np.where(live, now.quantile, monitor.quantile)
         if fitted.cycle is not None:
             found.quantile[index] *= fitted.cycle.widening(labs, rows, known)
         if limit is not None:

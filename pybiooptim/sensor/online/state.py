@@ -47,7 +47,7 @@ class Knowledge(NamedTuple):
     known: Integers
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fitted:
     layout: Layout
     kind: "Kind"
