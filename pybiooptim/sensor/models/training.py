@@ -18,7 +18,7 @@ from pybiooptim.sensor.data.clock import Clock, SeparateClocks
 from pybiooptim.sensor.data.records import Examples, Readings
 from pybiooptim.sensor.data.sampler import Sampler
 from pybiooptim.sensor.data.screening import fit_screen, open_screen
-from pybiooptim.sensor.features.feature_map import FeatureMap, Lag, plain_feature_map
+from pybiooptim.sensor.features.feature_map import FeatureMap, plain_feature_map
 from pybiooptim.sensor.features.progress import Progress, fit_progress
 from pybiooptim.sensor.features.scaling import input_scale, target_scale
 from pybiooptim.sensor.models.ensemble import Ensemble, Member, Scaled, StandIn
@@ -267,7 +267,6 @@ class BatchTrainer(Trainer):
         place = {lag: len(self.inputs) + k for k, lag in enumerate(lags)}
         if found:
             self.chosen = np.array([place.get(lag, lag[0]) for lag in found])
-        lags += [lag for lag in self._standard_lags() if lag not in place]
         self.feature_map = replace(self.feature_map, lags=lags)
         self.feature_map = replace(self.feature_map, progress=self._progress())
         self.labs = self._examples()
@@ -280,9 +279,6 @@ class BatchTrainer(Trainer):
             return None
         values = feature_map.screen.apply(self.rows).values.clip(feature_map.low, feature_map.high)
         return fit_progress(self.rows, values, inputs, self.places, self.clock.step)
-
-    def _standard_lags(self) -> list[Lag]:
-        return []
 
     def _correction(self, ensemble: Ensemble) -> GaussianProcess | None:
         correction, lead = super()._correction(ensemble), self._lead
