@@ -114,7 +114,7 @@ Output sum_squares(const Integers& layout, const Doubles& centers, const Doubles
 }
 
 py::tuple backpropagate(const Integers& layout, const Doubles& centers, const Doubles& weights,
-                     const Doubles& x, const Doubles& y, const Doubles& weight) {
+                        const Doubles& x, const Doubles& y, const Doubles& weight) {
   const Problem p(layout, centers, weights, x, y, weight);
   Output errors(p.population.count), out({p.population.count, p.net.weights});
   without_gil(PBO_DISPATCH(network::gradients), p.net, p.population, p.data, errors.mutable_data(),

@@ -24,9 +24,20 @@ void LaneCholesky::load(const Systems& systems, Index count) {
   };
   const Index rows = panels_ * kPanel;
   for (Index first = 0; first < size_; first += kLanes) {
-    for (Index column = 0; column < std::min(first + kLanes, size_); ++column) {
+    // Left of the diagonal, whole panels are filled. Those are most of the entries.
+    const Index plain = first + kLanes <= rows && kLanes >= kPanel ? first : 0;
+    const Index source = Triangle::position(0, first);
+    Vec *upper = panel(first / kPanel), *lower = panel((first + kLanes - 1) / kPanel);
+    for (Index column = 0; column < plain; ++column) {
       Vec square[kLanes];
-      across(matrices, Triangle::position(column, first), square);
+      across(matrices, source + column * kStrip, square);
+      PBO_UNROLL for (Index i = 0; i < kLanes; ++i) {
+        (i < kPanel ? upper : lower)[column * kPanel + i % kPanel] = square[i];
+      }
+    }
+    for (Index column = plain; column < std::min(first + kLanes, size_); ++column) {
+      Vec square[kLanes];
+      across(matrices, source + column * kStrip, square);
       PBO_UNROLL for (Index i = 0; i < kLanes; ++i) {
         if (first + i >= column && first + i < size_) at(first + i, column) = square[i];
       }

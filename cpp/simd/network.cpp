@@ -19,11 +19,13 @@ class Gradient {
 
   // J' times the residuals, which points downhill, and after it the sum of squares.
   const double* at(const double* weights) {
-    return sweep_.sum([&](Pass& pass, double* sums) {
-      pass.forward(weights);
-      sums[size_] += pass.measure();
-      pass.add_downhill(weights, sums);
-    });
+    return sweep_.sum([&](Pass& pass, double* sums) { add(pass, weights, size_, sums); });
+  }
+
+  static void add(Pass& pass, const double* weights, Index size, double* sums) {
+    pass.forward(weights);
+    sums[size] += pass.measure();
+    pass.add_downhill(weights, sums);
   }
 
  private:
@@ -125,13 +127,17 @@ void errors<kIsa>(const Network& net, const Population& population, const Data& 
 template <>
 void gradients<kIsa>(const Network& net, const Population& population, const Data& data,
                      double* errors, double* out) {
-  for_networks(
-      population.count, Gradient::cost(net, data), false, [&] { return Gradient(net, data); },
-      [&](Gradient& gradient, Index n) {
-        const double* downhill = gradient.at(population.weights + n * net.weights);
-        for (Index i = 0; i < net.weights; ++i) out[n * net.weights + i] = -2 * downhill[i];
-        errors[n] = downhill[net.weights];
-      });
+  // Each block of rows is loaded once for all the networks.
+  const Index count = population.count, size = net.weights + 1;
+  Sweep sweep(net, data, count * size, Gradient::cost(net, data) * double(count), 1);
+  const double* totals = sweep.sum([&](Pass& pass, double* sums) {
+    for (Index n = 0; n < count; ++n)
+      Gradient::add(pass, population.weights + n * net.weights, net.weights, sums + n * size);
+  });
+  for (Index n = 0; n < count; ++n, totals += size) {
+    for (Index i = 0; i < net.weights; ++i) out[n * net.weights + i] = -2 * totals[i];
+    errors[n] = totals[net.weights];
+  }
 }
 
 template <>

@@ -6,25 +6,60 @@ namespace pbo::network {
 inline namespace PBO_ISA {
 namespace {
 
+constexpr Index kFewInputs = 20;
+
 template <class Function>
 PBO_INLINE void transform(double* values, Index count, const Function& function) {
   for (Index i = 0; i < count; i += kStrip) function(Strip::load(values + i)).store(values + i);
 }
 
-void activate(Activation activation, double* values, Index count) {
+// Calls body with the activation as a function of a strip.
+template <class Body>
+void with_activation(Activation activation, const Body& body) {
   using In = const Strip&;
   switch (activation) {
     case Activation::tanh:
-      return transform(values, count, [](In z) { return tanh(z); });
+      return body([](In z) { return tanh(z); });
     case Activation::logistic:
-      return transform(values, count, [](In z) { return fma(tanh(z * 0.5), 0.5, 0.5); });
+      return body([](In z) { return fma(tanh(z * 0.5), 0.5, 0.5); });
     case Activation::gaussian:
-      return transform(values, count, [](In z) { return exp(z); });
+      return body([](In z) { return exp(z); });
     case Activation::relu:
-      return transform(values, count, [](In z) { return max(z, 0.0); });
+      return body([](In z) { return max(z, 0.0); });
     case Activation::identity:
       return;
   }
+}
+
+// Rows that will be wanted next. Asking for them a little at a time hides the wait for memory.
+PBO_INLINE void fetch(Pass::Upcoming& rows) {
+#ifdef __GNUC__
+  if (rows.end - rows.next < 32) return;
+  PBO_UNROLL for (int line = 0; line < 4; ++line) __builtin_prefetch(rows.next + 8 * line, 0, 2);
+  rows.next += 32;
+#endif
+}
+
+// A layer with few inputs, two units at a time. The activation waits on its division, and the next
+// units' sums are made meanwhile.
+template <class Function>
+PBO_NOINLINE void narrow_layer(const Layer& layer, const double* weights, const double* in,
+                               double* out, Index length, Pass::Upcoming& upcoming,
+                               const Function& function) {
+  const Index inputs = layer.inputs + 1, units = layer.units;
+  Pass::Upcoming rows = upcoming;
+  for (Index u = 0; u < units; u += 2) {
+    with_count<2>(units - u, [&](auto count) {
+      for (Index i = 0; i < length; i += kStrip) {
+        Tile<decltype(count)::value> tile;
+        tile.add_products(weights + u * inputs, 1, inputs, in + i, length, inputs);
+        fetch(rows);
+        PBO_UNROLL for (Strip& sums : tile.row) sums = function(sums);
+        tile.store(out + u * length + i, length);
+      }
+    });
+  }
+  upcoming = rows;
 }
 
 // Multiplies derivatives by the activation's slope, which is a function of the unit's value.
@@ -122,6 +157,8 @@ void Pass::load(Index first, Index rows, const Scaling* scaling) {
     }
   }
   transpose(data_.x + first * net_.inputs, rows, net_.inputs, line(lines_.raw), length_);
+  upcoming_ = {data_.x + (first + rows) * net_.inputs,
+               data_.x + std::min(first + 2 * rows, data_.rows) * net_.inputs};
   for (Index input = 0; scaling && input < net_.inputs; ++input) {
     double* values = line(lines_.raw + input);
     const Strip offset(scaling->x_offset[input]), gain(scaling->x_gain[input]);
@@ -167,10 +204,16 @@ void Pass::forward(const double* weights) {
           (Strip::load(in + i) * factor).store(out + i);
         }
       }
+    } else if (layer.inputs <= kFewInputs && layer.activation != Activation::identity) {
+      with_activation(layer.activation, [&](const auto& function) {
+        narrow_layer(layer, own, in, out, length, upcoming_, function);
+      });
+      continue;
     } else {
       multiply_lines(own, layer.inputs + 1, 1, in, layer.inputs + 1, out, layer.units, length);
     }
-    activate(layer.activation, out, layer.units * length);
+    with_activation(layer.activation,
+                    [&](const auto& function) { transform(out, layer.units * length, function); });
   }
 }
 

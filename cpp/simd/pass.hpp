@@ -25,6 +25,10 @@ struct Lines {
 
 class Pass {
  public:
+  struct Upcoming {
+    const double *next, *end;
+  };
+
   Pass(const Network& net, const Data& data, Index most_rows, Index delta_sets);
 
   // Does nothing if these rows are loaded already.
@@ -60,6 +64,7 @@ class Pass {
   const Lines lines_;
   Buffer values_;
   Index first_ = -1, length_ = 0;
+  Upcoming upcoming_{};
 };
 
 // out[u] = the sum over i of matrix[u * unit_step + i * input_step] * in[i], line by line.

@@ -63,7 +63,8 @@ class BPRegressor(DenseRegressor):
         is over three times their median.
     validation_fraction : float, default 0.15
         The share of rows held out for early stopping; 0 turns it off, as do fewer than 10 rows or
-        a single group. If every network is a member, they hold out different rows.
+        a single group. If every network is a member, they hold out different rows, except with
+        "lbfgs".
     patience : int, default 6
         Stop after this many steps with no new least validation error, and return to that one.
     min_iter : int, default 0
@@ -165,15 +166,14 @@ class BPRegressor(DenseRegressor):
         self._check_size(sizes)
         network = Network.dense(sizes, self.activation, self.output_activation)
         members = self.n_members or min(self.n_restarts, _USUAL_MEMBERS)
+        solver = _suited_solver(network, rows) if self.solver == "auto" else self.solver
         fraction = 0.0 if self.solver == "bayes" else self.validation_fraction
         # Ranking needs one validation set. Without ranking, several let every row be learned.
-        splits = (
-            min(max(members // 2, 1), _MOST_SPLITS)
-            if fraction and members == self.n_restarts
-            else 1
-        )
+        # With as many rows as L-BFGS gets, it matters more that all networks share each pass.
+        is_split = fraction and members == self.n_restarts and solver != "lbfgs"
+        splits = min(max(members // 2, 1), _MOST_SPLITS) if is_split else 1
         runs = [
-            self._train(network, *hold_out(rows, fraction, rng), len(share), rng)
+            self._train(solver, network, *hold_out(rows, fraction, rng), len(share), rng)
             for share in counted("group", np.array_split(np.arange(self.n_restarts), splits))
         ]
         scores = np.concatenate([training.scores for training, _ in runs])
@@ -204,9 +204,15 @@ class BPRegressor(DenseRegressor):
         )
 
     def _train(
-        self, network: Network, rows: Rows, held: Rows | None, count: int, rng: np.random.Generator
+        self,
+        name: str,
+        network: Network,
+        rows: Rows,
+        held: Rows | None,
+        count: int,
+        rng: np.random.Generator,
     ) -> tuple[Training, list[Start]]:
-        solver = self._solver(network, rows, count)
+        solver = self._solver(name, network, rows, count)
         if self.search is not None:
             bounds = np.tile([-self.weight_range, self.weight_range], (network.n_weights, 1))
             optimizer = resolve(self.search, "search")
@@ -223,11 +229,12 @@ class BPRegressor(DenseRegressor):
         )
         return Training(network, weights, solver, rows, held, stopping), starts
 
-    def _solver(self, network: Network, rows: Rows, count: int) -> Solver:
-        name = self.solver
-        if name == "auto":
-            fewer, more = sorted([network.n_weights, rows.y.size])
-            name = "lm" if fewer**2 * more <= _MOST_PRODUCTS_FOR_LM else "lbfgs"
+    def _solver(self, name: str, network: Network, rows: Rows, count: int) -> Solver:
         if name in _SECOND_ORDER:
             return _SECOND_ORDER[name](network, rows, count)
         return Descent(network, rows, count, self.learning_rate, name == "adaptive", self.momentum)
+
+
+def _suited_solver(network: Network, rows: Rows) -> str:
+    fewer, more = sorted([network.n_weights, rows.y.size])
+    return "lm" if fewer**2 * more <= _MOST_PRODUCTS_FOR_LM else "lbfgs"

@@ -137,14 +137,15 @@ class FeatureMap:
         inputs, earlier, outage = len(self.low), self._earlier(rows, wanted), self._outages(rows)
         doubt = np.zeros((len(wanted), inputs + len(self.lags)))
         doubt[:, :inputs] = screened.doubt[wanted]
-        for life, used, columns in (
-            self._by_half_life() if outage.any() or screened.doubt.any() else ()
-        ):
+        reached = min(places.min(initial=len(rows)) for places in earlier.values())
+        for life, used, columns in self._by_half_life():
             span = life * self.step
             filled = screened.doubt[:, used]
             filled = averages(rows, np.sqrt(filled), span) ** 2 if filled.any() else filled
             lost = share_lost(rows, outage, span, self.step)
-            any_lost = lost.any()
+            any_lost = (lost[reached:] > 1e-6).any()  # a stream's start is an outage long ago
+            if not (any_lost or filled.any() or outage[reached:].any()):
+                continue
             for column, source, lag in columns:
                 place = earlier[lag]
                 doubt[:, column] = filled[place, used.index(source)]
