@@ -105,7 +105,8 @@ def test_unordered_tasks(data_dir, show):
     rich_coverage = coverage(truth[rich], answer[rich])
     show(f"ferm_yeast with time and batch: {timed_error:.3f}")
     show(f"coverage of the jar tests with raw_toc over 10: {rich_coverage:.3f}")
-    assert geometric_mean(errors.loc[OURS]) <= 0.174
+    means = errors.apply(geometric_mean, axis=1)
+    assert means[OURS] <= 0.8 * means.drop(OURS).min()
     best = errors.min().combine(pd.Series(BEST_KNOWN), min)
     assert (errors.loc[OURS] / best <= 1.4).all()
     assert timed_error <= 1.1 * errors.loc[OURS, "ferm_yeast"]

@@ -63,4 +63,5 @@ def test_doses_for_two_limits(data_dir, capsys, batch):
     sensor = pbo.SoftSensor(list(limits), task["inputs"], batch=batch, verbose=False).fit(table)
     advice = sensor.recommend(waters, "dose_mmol_l", (0, 2), limits, follows=["coag_ph"])
     show(capsys, advice["status"].value_counts())
-    assert advice["dose_mmol_l"].notna().mean() > 0.5
+    # With batches, the intervals are those for a water that was never tested.
+    assert advice["dose_mmol_l"].notna().mean() >= (0.5 if batch else 0.7)

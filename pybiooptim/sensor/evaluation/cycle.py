@@ -22,7 +22,7 @@ class Cycle:
 
     swings: Floats  # (features, inputs): the features times this are the swings
     least_variance: Floats
-    usual: float  # the novelty that most lab rows stay below
+    usual: float  # the median novelty of the lab rows
     memory: int = 12  # lab rows
     widest: float = 3.0
 
@@ -59,4 +59,4 @@ def fit_cycle(
     novelty = cycle.novelty(labs, rows, known)
     if np.median(novelty[~sampled]) <= _CLEAR_CONTRAST * np.median(novelty[sampled]):
         return None
-    return replace(cycle, usual=float(np.quantile(novelty[sampled], 0.7)) or 1.0)
+    return replace(cycle, usual=float(np.median(novelty[sampled])) or 1.0)
