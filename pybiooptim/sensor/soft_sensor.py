@@ -193,23 +193,14 @@ class SoftSensor(BaseEstimator):
         """
         if not hasattr(reading, "items"):
             refuse("reading", reading, "a dict of column names and values")
-        operations, reading = (
-            self._operations(self.limit if limit is None else limit),
-            dict(reading.items()),
-        )
-        rows: dict[Any, Any] = {
-            target: own.plain_row(reading) for target, own in operations.items()
-        }
-        # Any other key may be a target under another spelling, or a column of its limits.
+        operations, reading = self._operations(self._limit(limit)), dict(reading.items())
+        rows: dict[Any, Any] = {name: own.plain_row(reading) for name, own in operations.items()}
         layout = self.layout_
-        if not all(rows.values()) or reading.keys() - {
-            layout.time,
-            layout.batch,
-            *layout.inputs,
-            *rows,
-        }:
+        # Any other key may be a target under another spelling, or a column of its limits.
+        known = {layout.time, layout.batch, *layout.inputs, *operations}
+        if not all(rows.values()) or reading.keys() - known:
             rows = dict.fromkeys(rows, self._completed(pd.DataFrame([reading])))
-            names = map(plain_name, (*rows, layout.time, *layout.inputs))
+            names = map(plain_name, (*operations, layout.time, *layout.inputs))
             if {plain_name(name) for name in reading}.isdisjoint(names):
                 refuse("reading", reading, f"a dict with some of {layout.inputs}")
         steps = {target: own.step(rows[target], force) for target, own in operations.items()}
@@ -279,7 +270,7 @@ class SoftSensor(BaseEstimator):
         `false_alarms` of an alarm at a chance of `alarm_at`. A target with no limit gets None.
         """
         check_number("alarm_at", alarm_at, 0, 1, "()")
-        limits = targets.limits(self.limit if limit is None else limit, list(self.sensors_))
+        limits = targets.limits(self._limit(limit), list(self.sensors_))
         if all(own is None for own in limits.values()):
             raise ValueError(f"Give the limit to test, with {option('limit')}.")
         return self._each(
@@ -429,6 +420,9 @@ class SoftSensor(BaseEstimator):
             refuse("model", self.model, '"auto", the name of a preset or a scikit-learn regressor')
         return self.model
 
+    def _limit(self, given: Any) -> Any:
+        return self.limit if given is None else given
+
     def _operations(self, limit: Any = None) -> dict[Any, Operations]:
         limits = targets.limits(limit, list(self.sensors_))
         return {
@@ -437,7 +431,7 @@ class SoftSensor(BaseEstimator):
         }
 
     def _ask(self, work: Callable[[Operations], Any], limit: Any = None) -> dict[Any, Any]:
-        operations = self._operations(self.limit if limit is None else limit)
+        operations = self._operations(self._limit(limit))
         return {target: work(own) for target, own in operations.items()}
 
     def _joined(self, results: dict[Any, Any], join: Callable[[Any], Any] = dict) -> Any:
