@@ -53,6 +53,8 @@ def test_a_sensor_from_python(timed, tmp_path, days):
         "recommend for a day",
         lambda: sensor.recommend(new[-12:], "oxygen", (0.5, 3), 45, follows=[]),
     )
+    timed("forecast a day", lambda: sensor.forecast("1D"))
+    timed("explain a day", lambda: sensor.explain(new[-12:]))
     timed("health", sensor.health)
     timed("forget", lambda: sensor.forget(new[-12:]))
     timed("find_optimum", lambda: pbo.find_optimum(sensor, rng=0))

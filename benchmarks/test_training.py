@@ -149,7 +149,7 @@ def test_a_wide_table_with_the_defaults(race):
     x, y = regression(7000, 200)
     train, test = (x[:5000], y[:5000]), (x[5000:], y[5000:])
     ours = pbo.BPRegressor(random_state=0)
-    # Its defaults end at thirteen times our squared error. These come nearest for their time.
+    # Its defaults end far above our error, so a network like one of our ten runs too.
     tuned = MLPRegressor(
         hidden_layer_sizes=(8, 6), activation="tanh", solver="lbfgs", max_iter=200, random_state=0
     )

@@ -32,8 +32,8 @@ _WORST_MEMBER = 3.0
 _SECOND_ORDER: dict[str, Callable[[Network, Rows, int], Solver]] = {
     "lm": Marquardt, "bayes": Bayes, "lbfgs": QuasiNewton,
 }  # fmt: skip
-# Per step. Levenberg-Marquardt is the more accurate on narrow tables, and is kept while bearable.
-_MOST_PRODUCTS_FOR_LM = 1e9
+# Below this many weights or residuals, Levenberg-Marquardt is slower too, but more accurate.
+_MOST_UNKNOWNS_FOR_LM = 700
 
 
 class BPRegressor(DenseRegressor):
@@ -46,7 +46,7 @@ class BPRegressor(DenseRegressor):
         By default "tanh" and "identity".
     solver : "auto", "lm", "bayes", "adaptive", "gd" or "lbfgs", default "auto"
         The middle four are MATLAB's trainlm, trainbr, traingdx and traingd; "bayes" holds no rows
-        out. "auto" is "lm", or "lbfgs" where rows and weights are so many that it is far quicker.
+        out. "auto" is "lm", or "lbfgs" with over 700 weights and over 700 rows.
     search : optimiser or its name, default None
         Finds each network's starting weights, in 3,000 evaluations unless it has `n_generations`.
     init : "nguyen-widrow" or "uniform", default "nguyen-widrow"
@@ -236,5 +236,4 @@ class BPRegressor(DenseRegressor):
 
 
 def _suited_solver(network: Network, rows: Rows) -> str:
-    fewer, more = sorted([network.n_weights, rows.y.size])
-    return "lm" if fewer**2 * more <= _MOST_PRODUCTS_FOR_LM else "lbfgs"
+    return "lm" if min(network.n_weights, rows.y.size) <= _MOST_UNKNOWNS_FOR_LM else "lbfgs"

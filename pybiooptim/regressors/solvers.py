@@ -79,11 +79,11 @@ class QuasiNewton:
     """Limited-memory BFGS (Nocedal, 1980), with a backtracking search along each direction.
 
     A step costs rows * weights where Levenberg-Marquardt's costs rows * weights², and achieves
-    less. So that `patience` and `max_iter` mean about the same, one step is two of its own.
+    less. So that `patience` and `max_iter` mean about the same, one step is six of its own.
     """
 
     stride, costly = 1, True
-    memory, iterations, halvings = 10, 2, 30
+    memory, iterations, halvings = 10, 6, 30
 
     def __init__(self, network: Network, rows: Rows, count: int) -> None:
         check_memory(

@@ -6,6 +6,7 @@ and the season. Its errors, each from the cases before it, set the interval.
 """
 
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -45,13 +46,13 @@ def forecast(
     asked = Keyed(*ahead.take(np.zeros(len(ahead), dtype=np.int64)).identity)
     _, labs, due = next(fitted.knowledge(memory, asked.take([0]), np.zeros(1, dtype=bool)))
     memory = replace(memory, labs=labs.take(slice(due[0])))
-    outlook = _Outlook(fitted, memory)
-    base, hints = outlook.guesses(_Cases(future, asked))
-    value, width, chance = np.full((3, len(ahead)), np.nan)
     late, widening = _overdue(fitted, memory, now), _cycle_widening(fitted, memory)
-    for rows in _alike(steps, planned):
-        cases = _back_test(fitted, memory, steps[rows[-1]], planned[rows[-1]], late)
-        weights, errors = _learn(fitted, cases, *outlook.guesses(cases))
+    groups = _alike(steps, planned)
+    trials = [_back_test(fitted, memory, steps[g[-1]], planned[g[-1]], late) for g in groups]
+    *tried, (base, hints) = _Outlook(fitted, memory).guess_all([*trials, _Cases(future, asked)])
+    value, width, chance = np.full((3, len(ahead)), np.nan)
+    for rows, cases, guesses in zip(groups, trials, tried, strict=True):
+        weights, errors = _learn(fitted, cases, *guesses)
         errors = widening * errors
         value[rows] = base[rows] + hints[rows] @ weights
         width[rows] = conformal_quantile(np.abs(errors), fitted.monitor.coverage)
@@ -161,7 +162,17 @@ class _Outlook:
         self.swings = y.to_numpy() - self.levels[:, 2]
         self.periods = _periods(fitted, labs, self.swings)
 
-    def guesses(self, cases: _Cases) -> tuple[Floats, Floats]:
+    def guess_all(self, sets: list[_Cases]) -> list[tuple[Floats, Floats]]:
+        """In one go, since each call has the model solve for every window of lab values anew."""
+        rows = [
+            Examples(*s.rows.identity, s.rows.features, s.rows.y, s.rows.fill_variance)
+            for s in sets
+        ]
+        whole = _Cases(reduce(Examples.join, rows), reduce(Keyed.join, [s.asked for s in sets]))
+        ends = np.cumsum([len(own) for own in rows])[:-1]
+        return list(zip(*(np.split(part, ends) for part in self._guesses(whole)), strict=True))
+
+    def _guesses(self, cases: _Cases) -> tuple[Floats, Floats]:
         """The model's prediction, and what each other guess would add to it."""
         rows, last = cases.rows, self.fitted.clock.last_due(self.labs, cases.asked)
         base = self.fitted.values(self.memory, rows, cases.asked)
