@@ -1,7 +1,5 @@
 #include "simd/marquardt.hpp"
 
-#include "simd/lane_cholesky.hpp"
-
 namespace pbo::network {
 namespace {
 
@@ -9,8 +7,6 @@ namespace {
 constexpr double kDampingFactor = 10, kLeastDamping = 1e-20, kMostDamping = 1e10;
 // Above this many unknowns, networks take turns, so that only one matrix is held at a time.
 constexpr Index kLarge = 1000;
-// Up to this many, the systems of several networks are solved side by side.
-constexpr Index kSmall = 100;
 
 template <class Solver>
 bool is_flat(Solver& solver, const double* weights, double decay, Index size, double least) {
@@ -25,117 +21,50 @@ bool is_flat(Solver& solver, const double* weights, double decay, Index size, do
   return std::sqrt(sum) <= least;
 }
 
-// One network's training, which stops at each system of equations for the caller to solve.
+// Raises the damping until a step lowers the objective. Returns the new error, or NaN if none does.
 template <class Solver>
-class Training {
- public:
-  Training(Solver& solver, Cholesky& factor, const Population& population, Index size,
-           const Run& run, const Marquardt& state, Index n)
-      : solver_(solver),
-        factor_(factor),
-        run_(run),
-        size_(size),
-        record_(run, n, size, population.weights + n * size),
-        decay_(state.decay[n]),
-        error_(state.errors[n]),
-        damping_(state.damping[n]),
-        effective_(state.effective[n] = NAN) {}
-
-  // Sets up the next system. False once the training has ended and been recorded.
-  bool pose(LaneCholesky::System& system) {
-    if (has_moved_ && status_ == Status::running && record_.wants_step()) linearize();
-    if (!has_moved_ && status_ == Status::running && !(damping_ <= kMostDamping))
-      status_ = Status::stalled;
-    if (has_moved_ || status_ != Status::running) {
-      record_.finish(status_);
-      return false;
-    }
-    system = {&solver_.gram(), decay_ + damping_,
-              solver_.right_side(record_.current(), decay_, damping_), false};
-    return true;
-  }
-
-  // Takes the step if it lowers the objective, and otherwise raises the damping.
-  void conclude(bool solved) {
-    const double* weights = record_.current();
-    double *trial = record_.trial(), reached = NAN;
-    if (solved) {
-      solver_.step(trial);
-      for (Index i = 0; i < size_; ++i) trial[i] += weights[i];
-      reached = solver_.error(trial);
-      record_.count_pass();
-    }
-    has_moved_ = solved && reached + penalty(trial) < error_ + penalty(weights);
-    damping_ = has_moved_ ? damping_ / kDampingFactor : damping_ * kDampingFactor;
-    if (!has_moved_) return;
-    record_.accept(error_ = reached);
-    if (error_ <= run_.goal) status_ = Status::goal;
-  }
-
- private:
-  double penalty(const double* weights) const {
-    return decay_ > 0 ? decay_ * squared_norm(weights, size_) : 0;
-  }
-
-  void linearize() {
-    solver_.linearize(record_.current());
-    record_.count_pass();
-    has_moved_ = false;
-    if (decay_ > 0 && factor_.factorize(solver_.gram(), decay_))
-      effective_ = double(factor_.size()) - decay_ * factor_.inverse_trace();
-    if (is_flat(solver_, record_.current(), decay_, size_, run_.least_gradient)) {
-      status_ = Status::gradient;
-    } else {
-      damping_ = std::max(damping_, kLeastDamping);
+double find_step(Solver& solver, Index size, double error, double decay, double& damping,
+                 const Record& record) {
+  const auto penalty = [&](const double* w) {
+    return decay > 0 ? decay * squared_norm(w, size) : 0;
+  };
+  const double* weights = record.current();
+  double* trial = record.trial();
+  const double objective = error + penalty(weights);
+  for (damping = std::max(damping, kLeastDamping); damping <= kMostDamping;
+       damping *= kDampingFactor) {
+    if (!solver.factorize(decay + damping)) continue;
+    solver.solve(weights, decay, damping, trial);
+    for (Index i = 0; i < size; ++i) trial[i] += weights[i];
+    const double reached = solver.error(trial);
+    record.count_pass();
+    if (reached + penalty(trial) < objective) {
+      damping /= kDampingFactor;
+      return reached;
     }
   }
-
-  Solver& solver_;
-  Cholesky& factor_;
-  const Run& run_;
-  const Index size_;
-  Record record_;
-  const double decay_;
-  double error_, &damping_, &effective_;
-  Status status_ = Status::running;
-  bool has_moved_ = true;
-};
-
-// Networks [first, last), each lane taking up the next one when its own has ended.
-template <class Make, class Start>
-void train_in_lanes(Index unknowns, Index first, Index last, const Make& make, const Start& start) {
-  using Solver = decltype(make());
-  std::unique_ptr<Solver> solvers[kLanes];
-  std::optional<Training<Solver>> trainings[kLanes];
-  Cholesky factor(unknowns);
-  LaneCholesky lanes(unknowns);
-  for (Index count = 1; count > 0;) {
-    LaneCholesky::Systems systems;
-    Training<Solver>* posed[kLanes];
-    count = 0;
-    for (Index lane = 0; lane < kLanes; ++lane) {
-      auto& training = trainings[lane];
-      while (training ? !training->pose(systems[count]) : first < last) {
-        training.reset();
-        if (first == last) break;
-        if (!solvers[lane]) solvers[lane].reset(new Solver(make()));
-        training.emplace(start(*solvers[lane], factor, first++));
-      }
-      if (training) posed[count++] = &*training;
-    }
-    if (count) lanes.solve(systems, count);
-    for (Index i = 0; i < count; ++i) posed[i]->conclude(systems[i].solved);
-    stop_if_asked();
-  }
+  return NAN;
 }
 
 template <class Solver>
-void train_alone(Training<Solver> training, Cholesky& factor) {
-  for (LaneCholesky::System system; training.pose(system);) {
-    const bool solved = factor.factorize(*system.matrix, system.shift);
-    if (solved) factor.solve(system.vector);
-    training.conclude(solved);
+Status train(Solver& solver, Index size, const Run& run, const Marquardt& state, Index n,
+             Record& record) {
+  const double decay = state.decay[n];
+  double error = state.errors[n];
+  state.effective[n] = NAN;
+  while (record.wants_step()) {
+    solver.linearize(record.current());
+    record.count_pass();
+    if (decay > 0 && solver.factorize(decay)) {
+      state.effective[n] = double(solver.factor().size()) - decay * solver.factor().inverse_trace();
+    }
+    if (is_flat(solver, record.current(), decay, size, run.least_gradient)) return Status::gradient;
+    error = find_step(solver, size, error, decay, state.damping[n], record);
+    if (std::isnan(error)) return Status::stalled;
+    record.accept(error);
+    if (error <= run.goal) return Status::goal;
   }
+  return Status::running;
 }
 
 }  // namespace
@@ -143,28 +72,17 @@ void train_alone(Training<Solver> training, Cholesky& factor) {
 template <>
 void levenberg_marquardt<kIsa>(const Network& net, const Population& population, const Data& data,
                                const Run& run, const Marquardt& state) {
-  const Index count = population.count;
-  const auto start = [&](auto& solver, Cholesky& factor, Index n) {
-    return Training(solver, factor, population, net.weights, run, state, n);
-  };
+  // Small systems are mostly diagonal and padding at eight lanes, and 15 to 35 % quicker at four.
+#ifdef __AVX512F__
+  if (data.rows <= 500 && std::min(net.weights, data.rows * net.outputs) <= 100)
+    return levenberg_marquardt<Isa::avx2>(net, population, data, run, state);
+#endif
   const auto train_all = [&](Index unknowns, double cost, const auto& make) {
-    const double solving = 0.03 * std::pow(double(unknowns), 3);
-    const double each = (cost + solving) * double(run.most_steps);
-    // The choice must not depend on the threads, since the two ways round differently.
-    if (kLanes >= 4 && unknowns <= kSmall && count >= 4 * kLanes && cost < 4 * solving + 3e3) {
-      const Index tasks = std::clamp<Index>(count / (2 * kLanes), 1, 4 * thread_count());
-      parallel_for(tasks, each * double(count), [&](Index task) {
-        train_in_lanes(unknowns, task * count / tasks, (task + 1) * count / tasks, make, start);
-      });
-      return;
-    }
-    struct Worker {
-      decltype(make()) solver;
-      Cholesky factor;
-    };
-    for_networks(
-        count, each, unknowns > kLarge, [&] { return Worker{make(), Cholesky(unknowns)}; },
-        [&](Worker& own, Index n) { train_alone(start(own.solver, own.factor, n), own.factor); });
+    const double each = (cost + 0.03 * std::pow(double(unknowns), 3)) * double(run.most_steps);
+    for_networks(population.count, each, unknowns > kLarge, make, [&](auto& solver, Index n) {
+      Record record(run, n, net.weights, population.weights + n * net.weights);
+      record.finish(train(solver, net.weights, run, state, n, record));
+    });
   };
   if (ByRows::size(net, data) < net.weights) {
     train_all(ByRows::size(net, data), ByRows::cost(net, data), [&] { return ByRows(net, data); });

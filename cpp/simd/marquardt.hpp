@@ -1,8 +1,8 @@
 // Two ways to solve for a Levenberg-Marquardt step. Neither ever forms the Jacobian J.
 //
 // Both have the same members. After linearize(weights), downhill() is J'e for the residuals e,
-// and last_downhill() is its last entry. Once the caller has solved gram() + (decay + damping) I
-// for right_side(), in place, step() gives (J'J + (decay + damping) I)^-1 (J'e - decay * weights).
+// last_downhill() is its last entry, and solve() gives the step
+// (J'J + (decay + damping) I)^-1 (J'e - decay * weights).
 #pragma once
 
 #include <array>
@@ -48,16 +48,17 @@ class ByWeights {
   void linearize(const double* weights);
   const double* downhill();
   double last_downhill() const;
-  const Triangle& gram() const { return gram_; }
-  double* right_side(const double* weights, double decay, double damping);
-  void step(double* out);
+  bool factorize(double shift) { return factor_.factorize(gram_, shift); }
+  void solve(const double* weights, double decay, double damping, double* step);
   double error(const double* weights);
+  const Cholesky& factor() const { return factor_; }
 
  private:
   const Network& net_;
   const Plan& plan_;
   Sweep products_, errors_;
   Triangle gram_;
+  Cholesky factor_;
   Buffer vector_;
   const double* sums_ = nullptr;
 };
@@ -75,10 +76,10 @@ class ByRows {
   void linearize(const double* weights);
   const double* downhill();
   double last_downhill() const;
-  const Triangle& gram() const { return gram_; }
-  double* right_side(const double* weights, double decay, double damping);
-  void step(double* out);
+  bool factorize(double shift) { return factor_.factorize(gram_, shift); }
+  void solve(const double* weights, double decay, double damping, double* step);
   double error(const double* weights);
+  const Cholesky& factor() const { return factor_; }
 
  private:
   void fill_panel(Index p);
@@ -91,8 +92,9 @@ class ByRows {
   const double* tried_ = nullptr;
   Index length_;
   Triangle gram_;
+  Cholesky factor_;
   // The last layer has few enough columns of J to form them, one set for each output.
-  Buffer input_gram_, last_jacobian_, vector_, downhill_, shrunk_;
+  Buffer input_gram_, last_jacobian_, vector_, downhill_;
 };
 
 }  // namespace PBO_ISA

@@ -35,11 +35,11 @@ ByRows::ByRows(const Network& net, const Data& data)
       passes_{{net, data, data.rows, net.outputs + 1}, {net, data, data.rows, net.outputs + 1}},
       length_(round_up(data.rows, kStrip)),
       gram_(size(net, data)),
+      factor_(size(net, data)),
       input_gram_(length_ * length_),
       last_jacobian_(net.outputs * (net.layers.back().inputs + 1) * length_),
       vector_(net.outputs * length_),
-      downhill_(net.weights),
-      shrunk_(net.weights) {
+      downhill_(net.weights) {
   for (Pass& pass : passes_) pass.load(0, data.rows);
   // The first layer's inputs are the data, the same at every step of every network.
   const double* x = passes_[0].feeding(0);
@@ -145,17 +145,14 @@ void ByRows::add_pushforward(const double* direction, double* out) {
 }
 
 // With s = weights * decay / (decay + damping), the step is J' (JJ' + cI)^-1 (e + Js) - s.
-double* ByRows::right_side(const double* weights, double decay, double damping) {
+void ByRows::solve(const double* weights, double decay, double damping, double* step) {
   const double shrink = decay / (decay + damping);
-  for (Index i = 0; i < net_.weights; ++i) shrunk_.data()[i] = shrink * weights[i];
+  for (Index i = 0; i < net_.weights; ++i) step[i] = shrink * weights[i];
   std::copy_n(passes_[current_].residuals(), net_.outputs * length_, vector_.data());
-  if (decay > 0) add_pushforward(shrunk_.data(), vector_.data());
-  return vector_.data();
-}
-
-void ByRows::step(double* out) {
-  for (Index i = 0; i < net_.weights; ++i) out[i] = -shrunk_.data()[i];
-  add_pullback(vector_.data(), out);
+  if (decay > 0) add_pushforward(step, vector_.data());
+  factor_.solve(vector_.data());
+  for (Index i = 0; i < net_.weights; ++i) step[i] = -step[i];
+  add_pullback(vector_.data(), step);
 }
 
 double ByRows::error(const double* weights) {

@@ -106,9 +106,8 @@ ByWeights::ByWeights(const Network& net, const Data& data, const Plan& plan)
       products_(net, data, plan.size, cost(net, data), net.outputs, kLongBlockRows),
       errors_(net, data, 1, forward_cost(net) * double(data.rows), 0),
       gram_(net.weights),
-      vector_(net.weights + kStrip) {
-  std::fill_n(vector_.data(), net.weights + kStrip, 0.0);
-}
+      factor_(net.weights),
+      vector_(net.weights + kStrip) {}
 
 void ByWeights::linearize(const double* weights) {
   sums_ = products_.sum([&](Pass& pass, double* sums) {
@@ -127,12 +126,11 @@ void ByWeights::linearize(const double* weights) {
 const double* ByWeights::downhill() { return sums_; }
 double ByWeights::last_downhill() const { return sums_[net_.weights - 1]; }
 
-double* ByWeights::right_side(const double* weights, double decay, double) {
+void ByWeights::solve(const double* weights, double decay, double, double* step) {
   for (Index i = 0; i < net_.weights; ++i) vector_.data()[i] = sums_[i] - decay * weights[i];
-  return vector_.data();
+  factor_.solve(vector_.data());
+  std::copy_n(vector_.data(), net_.weights, step);
 }
-
-void ByWeights::step(double* out) { std::copy_n(vector_.data(), net_.weights, out); }
 
 double ByWeights::error(const double* weights) {
   return *errors_.sum([&](Pass& pass, double* sum) {

@@ -137,25 +137,3 @@ def test_descent_follows_its_rule(implementation, layout, rows, rate, adaptive):
         weights, last_rate = traingdx(case, case.weights[n], rate, 0.9, adaptive, steps[n])
         assert_allclose(path[n, -1], weights, atol=1e-10)
         assert rates[n] == pytest.approx(last_rate)
-
-
-@pytest.mark.parametrize(
-    ("layout", "rows"),
-    [([1, 0, 7, 6, 1], 47), ([1, 0, 3, 4, 1], 24), ([2, 0, 4, 5, 3, 2], 9), ([1, 0, 2, 6, 1], 5)],
-)
-def test_many_networks_at_once_take_the_steps_that_each_takes_alone(core, layout, rows):
-    case, rng = Case(layout, rows, networks=45), np.random.default_rng(1)
-    errors, steps = np.array(list(map(case.error, case.weights))), rng.integers(0, 5, 45)
-    damping, decay = 10.0 ** rng.uniform(-3, 1, 45), rng.choice([0.0, 0.2], 45)
-    case.weights[7, -1] = np.nan  # no step helps it, and its neighbours must not notice
-
-    def train(own):
-        arguments = (*case.arguments[:2], case.weights[own], *case.arguments[3:])
-        state = errors[own], damping[own], decay[own]
-        return core.network.levenberg_marquardt(*arguments, steps[own], 0.5, 0.0, *state)
-
-    together = train(slice(None))
-    for n in range(45):
-        for whole, alone in zip(together, train(slice(n, n + 1)), strict=True):
-            ours = whole[n, : steps[n]] if whole.ndim > 1 else whole[n]
-            assert_allclose(ours, alone[0], rtol=1e-6, atol=1e-8)
