@@ -7,13 +7,9 @@ import pytest
 import pybiooptim as pbo
 from benchmarks.sensor_tasks import replay_sensor, timed_table
 from benchmarks.tasks import load_tasks
+from benchmarks.test_sensor_tables import show
 
 FEED = ["v_twas_gal", "v_ps_gal", "v_hsw_gal", "fog_gal"]
-
-
-def show(capsys, table):
-    with capsys.disabled():
-        print("\n" + table.to_string(float_format="{:.3f}".format))
 
 
 @pytest.mark.parametrize("planned", [[], FEED], ids=["no plan", "feed planned"])
