@@ -91,7 +91,7 @@ def assess(fitted: Fitted, memory: Memory, scores: dict[str, Any]) -> Health:
     faults = [each for each in found.said.findings if _lasting(each)[-1]] if found else []
     statuses = {reason: "degraded" for reason, marks in alarms.items() if marks[-1]}
     statuses |= {fault.reason: fault.status for fault in faults}
-    places = np.flatnonzero(labs.monitored & ~fitted.clock.fitted(labs))[-_RECENT_LABS:]
+    places = np.flatnonzero(fitted.since_fit(labs))[-_RECENT_LABS:]
     recent, errors, bias = labs.take(places), {}, None
     said = recent.judged(recent.prediction)
     if len(recent):

@@ -21,8 +21,7 @@ def newest_reading(fitted: Fitted, memory: Memory) -> int:
     """Its place among the remembered rows."""
     if not fitted.kind.timed:
         raise ValueError("A sensor without a time column cannot forecast: its rows have no order.")
-    order = fitted.clock.order(memory.rows)
-    return int(order[~fitted.layout.without_readings(np.isnan(memory.rows.x))[order]][-1])
+    return int(fitted.with_readings(memory.rows)[-1])
 
 
 def rows_ahead(fitted: Fitted, newest: Readings, horizon: Any, plan: Any) -> Readings:

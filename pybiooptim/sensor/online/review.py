@@ -24,8 +24,7 @@ class Review(NamedTuple):
 
 def review(fitted: Fitted, memory: Memory) -> Review | None:
     """The newest readings, and an even sample of those before. None if there are none."""
-    places = fitted.clock.order(memory.rows)
-    places = places[~fitted.layout.without_readings(np.isnan(memory.rows.x))[places]]
+    places = fitted.with_readings(memory.rows)
     if not len(places):
         return None
     earlier = places[:-NEWEST_ROWS]
@@ -40,8 +39,7 @@ def review(fitted: Fitted, memory: Memory) -> Review | None:
 
 
 def labs_since_fit(fitted: Fitted, memory: Memory) -> Labs:
-    """The lab values that shaped no setting, each with what the sensor said before it knew it."""
-    return memory.labs.take(memory.labs.monitored & ~fitted.clock.fitted(memory.labs))
+    return memory.labs.take(fitted.since_fit(memory.labs))
 
 
 def recent(fitted: Fitted, memory: Memory, found: Review) -> slice:

@@ -66,6 +66,15 @@ class Fitted:
     material_fill: float = 0.5  # as a share of the squared spread
     monitored_in_fit: int = 5  # the newest fitted values, since a fault may have begun there
 
+    def since_fit(self, labs: Labs) -> Booleans:
+        """The lab values that shaped no setting. Each has what was said before it was known."""
+        return labs.monitored & ~self.clock.fitted(labs)
+
+    def with_readings(self, rows: Readings) -> Integers:
+        """The places of the rows that hold any reading, from the oldest to the newest."""
+        order = self.clock.order(rows)
+        return order[~self.layout.without_readings(np.isnan(rows.x))[order]]
+
     def knowledge(self, memory: Memory, rows: Keyed, fitted: Booleans) -> Iterator[Knowledge]:
         for view in self.clock.views(memory.labs, memory.rows, rows, fitted):
             yield Knowledge(view.rows, memory.labs.take(view.labs), view.known)

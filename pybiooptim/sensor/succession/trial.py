@@ -74,15 +74,13 @@ class Trial:
         twin = new.find(translate(self.labs, old, new)[0], new.lab_rows)
         theirs, ours = old.memory.labs, new.memory.labs.take(twin)
         fair = self._unseen() & (self._moments(theirs) >= self.start) & (twin >= 0)
-        fair &= ours.monitored & ~new.fitted.clock.fitted(ours) & (ours.y == theirs.y)
+        fair &= new.fitted.since_fit(ours) & (ours.y == theirs.y)
         self._check_enough(count(fair))
         order = np.flatnonzero(fair)[np.argsort(theirs.keys[fair])]
         return judge(theirs.distance[order], ours.distance[order])
 
     def _unseen(self) -> Booleans:
-        """Stored lab values that shaped no setting. Each has what was said before it was known."""
-        fitted, memory = self.old
-        return memory.labs.monitored & ~fitted.clock.fitted(memory.labs)
+        return self.old.fitted.since_fit(self.old.memory.labs)
 
     def _moments(self, rows: Keyed) -> Keys:
         """What came after what. Without one clock, the batches since the fit come one by one."""
