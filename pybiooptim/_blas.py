@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import threadpoolctl
@@ -10,7 +11,8 @@ import threadpoolctl
 
 @cache
 def _blas_libraries() -> list[Any]:
-    # Finding them takes milliseconds. NumPy's and SciPy's are loaded before any fit.
+    # Finding them takes milliseconds, so it is done once, with SciPy's own loaded too.
+    import_module("scipy.linalg")
     return threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers
 
 

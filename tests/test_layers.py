@@ -7,8 +7,8 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "pybiooptim"
 LAYERS = [
-    {"__init__", "__version__", "_core", "_types", "_blas", "_options", "_parameters"},
-    {"_columns", "_progress", "_series", "_splits", "measures"},
+    {"__init__", "__version__", "_core", "_types", "_blas", "_derived", "_options", "_parameters"},
+    {"_columns", "_configurable", "_progress", "_series", "_splits", "measures"},
     {"kernels"},
     {"optimizers"},
     {"regressors"},

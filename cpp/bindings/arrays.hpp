@@ -60,6 +60,8 @@ void bind_checks(py::module_ module);
 void bind_network(py::module_ module);
 void bind_forest(py::module_ module);
 void bind_gram(py::module_ module);
+void bind_process(py::module_ module);
+void bind_series(py::module_ module);
 void bind_cma(py::module_ module);
 void bind_descent(py::module_ module);
 void bind_operators(py::module_ module);

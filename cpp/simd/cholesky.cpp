@@ -222,10 +222,11 @@ void Cholesky::invert(double* out) const {
                         origin(p) + first * kStrip, kStrip, n - first);
       double values[kTileRows * kStrip];
       tile.store(values, kStrip);
-      for (Index r = 0; r < std::min<Index>(kTileRows, n - row); ++r) {
-        for (Index c = 0; c < count; ++c) {
-          out[(row + r) * n + first + c] = out[(first + c) * n + row + r] = values[r * kStrip + c];
-        }
+      const Index height = std::min<Index>(kTileRows, n - row);
+      for (Index r = 0; r < height; ++r)
+        store_partly(Strip::load(values + r * kStrip), out + (row + r) * n + first, count);
+      for (Index c = 0; c < count; ++c) {
+        for (Index r = 0; r < height; ++r) out[(first + c) * n + row + r] = values[r * kStrip + c];
       }
     }
   });

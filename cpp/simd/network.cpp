@@ -78,11 +78,12 @@ void predict<kIsa>(const Network& net, const Population& members, const Data& da
       pass.load(first, rows, &scaling);
       const Index length = pass.length();
       double* sums = pass.residuals();  // free, since there are no targets
+      for (Index o = 0; o < net.outputs; ++o)
+        std::copy_n(pass.bad_rows(), length, sums + o * length);
       for (Index member = 0; member < members.count; ++member) {
         pass.forward(members.weights + member * net.weights);
         for (Index i = 0; i < net.outputs * length; i += kStrip) {
-          const Strip values = Strip::load(pass.outputs() + i);
-          (member ? values + Strip::load(sums + i) : values).store(sums + i);
+          (Strip::load(pass.outputs() + i) + Strip::load(sums + i)).store(sums + i);
         }
       }
       for (Index o = 0; o < net.outputs; ++o) {

@@ -159,12 +159,7 @@ void Pass::load(Index first, Index rows, const Scaling* scaling) {
   transpose(data_.x + first * net_.inputs, rows, net_.inputs, line(lines_.raw), length_);
   upcoming_ = {data_.x + (first + rows) * net_.inputs,
                data_.x + std::min(first + 2 * rows, data_.rows) * net_.inputs};
-  for (Index input = 0; scaling && input < net_.inputs; ++input) {
-    double* values = line(lines_.raw + input);
-    const Strip offset(scaling->x_offset[input]), gain(scaling->x_gain[input]);
-    for (Index i = 0; i < length_; i += kStrip)
-      ((Strip::load(values + i) - offset) * gain).store(values + i);
-  }
+  if (scaling) scale(*scaling);
   if (net_.centers) measure_distances();
   if (!data_.y) return;
   transpose(data_.y + first * net_.outputs, rows, net_.outputs, line(lines_.targets), length_);
@@ -174,6 +169,21 @@ void Pass::load(Index first, Index rows, const Scaling* scaling) {
     transform(root, length_, [](const auto& weight) { return sqrt(weight); });
   } else {
     std::fill(std::fill_n(root, rows, 1.0), root + length_, 0.0);
+  }
+}
+
+void Pass::scale(const Scaling& scaling) {
+  double *raw = line(lines_.raw), *flags = bad_rows();
+  const Index length = length_, inputs = net_.inputs;
+  for (Index i = 0; i < length; i += kStrip) {
+    Strip flag(0.0);
+    for (Index input = 0; input < inputs; ++input) {
+      const Strip values = Strip::load(raw + input * length + i);
+      // Zero times a number is zero, but zero times infinity or NaN is NaN.
+      flag = fma(values, 0.0, flag);
+      ((values - scaling.x_offset[input]) * scaling.x_gain[input]).store(raw + input * length + i);
+    }
+    flag.store(flags + i);
   }
 }
 

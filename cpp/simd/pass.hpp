@@ -51,11 +51,14 @@ class Pass {
   double* feeding(Index layer) const { return line(lines_.feeding[layer]); }
   double* outputs() const { return line(lines_.feeding.back()); }
   double* residuals() const { return line(lines_.residuals); }
+  // After a load with scaling, when no row has a weight: NaN in a row that is not finite, else 0.
+  double* bad_rows() const { return line(lines_.root_weight); }
   double* deltas(Index layer, Index set) const {
     return line(lines_.deltas[layer] + set * lines_.set_size);
   }
 
  private:
+  void scale(const Scaling& scaling);
   void measure_distances();
   void backward(const double* weights, Index set);
 

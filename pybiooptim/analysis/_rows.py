@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pybiooptim._types import Floats, Integers
-from pybiooptim.regressors.base import reciprocal, standard_scaling
+from pybiooptim.regressors.scaling import reciprocal, standard_scaling
 
 
 def standardize(values: Floats) -> Floats:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pybiooptim._parameters import check_number
 from pybiooptim._types import Floats, Integers
-from pybiooptim.regressors.base import reciprocal, standard_scaling
+from pybiooptim.regressors.scaling import reciprocal, standard_scaling
 
 # Inputs that depend exactly on each other leave only rounding error outside the components.
 _LEAST_RESIDUAL = 1e-12

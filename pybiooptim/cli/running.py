@@ -1,6 +1,5 @@
 """The commands that run a saved sensor on new rows."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,8 @@ from pybiooptim._progress import working
 from pybiooptim.cli import options, output
 from pybiooptim.cli.messages import say, tell
 from pybiooptim.cli.sources import Source, as_lab_sheet
+
+_MOST_REPEATS = 2000
 
 
 @options.reads_tables("instrument")
@@ -59,7 +60,7 @@ def update(
     """The daily job: predict new rows, learn lab values, save.
 
     Each row is predicted only from lab values that were due by its time. Giving the same rows
-    twice does no harm.
+    twice does no harm, so the file may keep growing. Of its old rows, the newest 2,000 are listed.
 
     \b
     Example:
@@ -72,11 +73,13 @@ def update(
     with working("Updating"), changing(model) as sensor:
         output.check_outputs([out], [model, *source.files(data or [], sensor.reading_)])
         table, is_reading = rows_to_learn(source, sensor, data)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # update gives them
-            said = sensor.replay(table, force=force, limit=_limits("limit", limit))
-        rows = _keyed(sensor, table, said)[is_reading]
+        limits = _limits("limit", limit)
+        said = sensor.step_through(table, force=force, limit=limits, most_repeats=_MOST_REPEATS)
+        rows = _keyed(sensor, table.loc[said.index], said)[is_reading[said.index]]
         # Saved first, so that a closed pipe loses nothing that was learned.
-        save_version(sensor.update(table, force=force), model, "update")
+        save_version(sensor, model, "update")
+    if unlisted := len(table) - len(said):
+        say(f"Note: {unlisted:,} old row(s), given before, are not listed.")
     health = sensor.health()
     say(str(sensor.last_update_))
     say(str(health))
@@ -217,22 +220,24 @@ def _new_rows(source: Source, path: Path, model: Any, data: list[Path], out: Pat
 
 def rows_to_learn(source: Source, sensor: Any, data: list[Path] | None) -> tuple[Any, Any]:
     """The table, and which of its rows are readings rather than lab samples between them."""
+    import pandas as pd
+
     layout, like = sensor.layout_, sensor.reading_
     if data:
         readings = source.readings_for(data, like)
         if layout.timed and not _has_any(readings, layout.measured):
             sheet = as_lab_sheet(readings, layout.time, None)
-            return sheet, [False] * len(sheet)
+            return sheet, pd.Series(False, sheet.index)
         table = source.complete(readings, layout.time, layout.batch, like)
         if "lab" not in source.joined:
-            return table, [True] * len(table)
+            return table, pd.Series(True, table.index)
         time = find_column(readings, layout.time)
         return table, table[time].isin(readings[time])
     sheet = source.read_joined("lab", (like or {}).get("batch"), like)
     sheet = as_lab_sheet(sheet, layout.time, source.joined["lab"].time)
     if not _has_any(sheet, list(sensor.sensors_)):
         find_column(sheet, layout.target)
-    return sheet, [False] * len(sheet)
+    return sheet, pd.Series(False, sheet.index)
 
 
 def _has_any(table: Any, names: list[Any]) -> bool:

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from pybiooptim._types import Floats
 from pybiooptim.decisions.response import Response
-from pybiooptim.regressors.base import range_scaling, reciprocal
+from pybiooptim.regressors.scaling import range_scaling, reciprocal
 
 _GAP_QUANTILE = 0.9
 # As shares of an input's range: how closely a tie between inputs, such as a fixed sum, is kept,

@@ -44,7 +44,6 @@ def _trace(model: Any, x: Traced) -> tuple[dict[str, Traced], list[Any]]:
 
 
 def _trace_sensor(sensor: Any, x: Any) -> tuple[dict[str, Traced], list[Any]]:
-    check_is_fitted(sensor)
     if sensor.layout_.timed:
         raise ValueError(
             "A sensor with a time column cannot be exported: its lags and averages of earlier "

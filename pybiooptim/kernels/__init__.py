@@ -14,9 +14,29 @@ from pybiooptim._parameters import check_choice
 from pybiooptim.kernels.threads import manage_threads
 
 if TYPE_CHECKING:
-    from pybiooptim.kernels.twins import checks, cma, descent, forest, gram, network, operators  # noqa: F401
+    from pybiooptim.kernels.twins import (  # noqa: F401
+        checks,
+        cma,
+        descent,
+        forest,
+        gram,
+        network,
+        operators,
+        process,
+        series,
+    )
 
-_TOPICS = ("checks", "cma", "descent", "forest", "gram", "network", "operators")
+_TOPICS = (
+    "checks",
+    "cma",
+    "descent",
+    "forest",
+    "gram",
+    "network",
+    "operators",
+    "process",
+    "series",
+)
 
 
 @dataclass(frozen=True)

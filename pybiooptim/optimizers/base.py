@@ -4,13 +4,14 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pybiooptim import kernels
+from pybiooptim._configurable import Configurable
 from pybiooptim._parameters import check_choice, check_integer, check_memory, make_rng, refuse
 from pybiooptim._types import Floats, Seed
 from pybiooptim.optimizers.agreement import agreement, spread_of
@@ -30,7 +31,7 @@ def best_and_middle(scores: Floats) -> list[tuple[float, float]]:
 
 
 @dataclass(repr=False)
-class Optimizer(ABC):
+class Optimizer(Configurable, ABC):
     """The settings of an algorithm. They work with scikit-learn's `clone` and grid searches.
 
     Parameters
@@ -47,17 +48,6 @@ class Optimizer(ABC):
     n_generations: int | None = None
     _: KW_ONLY
     restart: bool = True
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The settings by name."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def set_params(self, **params: Any) -> Self:
-        """Change settings by name."""
-        for name in params:
-            check_choice(f"{type(self).__name__} setting", name, self.get_params())
-        vars(self).update(params)
-        return self
 
     def start(
         self,
@@ -82,11 +72,6 @@ class Optimizer(ABC):
     @abstractmethod
     def _checked_run(self) -> "type[Search[Any]]":
         """Check the algorithm's own settings, and return the class that runs it."""
-
-    def __repr__(self) -> str:
-        shown = [(f.name, repr(getattr(self, f.name)), repr(f.default)) for f in fields(self)]
-        changed = [f"{name}={value}" for name, value, default in shown if value != default]
-        return f"{type(self).__name__}({', '.join(changed)})"
 
 
 Settings = TypeVar("Settings", bound=Optimizer)

@@ -7,12 +7,18 @@ from typing import Any, Literal, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import (
+    _check_sample_weight,
+    assert_all_finite,
+    check_is_fitted,
+    validate_data,
+)
 
 from pybiooptim import kernels
 from pybiooptim._progress import working
 from pybiooptim._splits import shuffled_folds
 from pybiooptim._types import Floats, Integers
+from pybiooptim.regressors.scaling import reciprocal
 
 _MOST_KEPT_ROWS = 1000
 
@@ -64,32 +70,6 @@ def number_groups(labels: ArrayLike, rows: int) -> Integers:
     # Objects of mixed types, or with missing values, cannot be sorted as they are.
     sortable = array.astype(str) if array.dtype == object else array
     return np.unique(sortable, return_inverse=True)[1].astype(np.int64)
-
-
-def _harmless_scale(values: Floats, offset: Floats, scale: Floats) -> tuple[Floats, Floats]:
-    """Give a column that is constant but for rounding a scale of 0, so that it has no effect."""
-    low, high = values.min(axis=0), values.max(axis=0)
-    constant = high - low <= 8 * np.finfo(float).eps * np.maximum(np.abs(low), np.abs(high))
-    return np.where(constant, low, offset), np.where(constant, 0.0, scale)
-
-
-def standard_scaling(values: Floats, weight: Floats | None = None) -> tuple[Floats, Floats]:
-    """The offset and scale that give each column mean 0 and standard deviation 1."""
-    mean = np.average(values, axis=0, weights=weight)
-    deviation = np.sqrt(np.average((values - mean) ** 2, axis=0, weights=weight))
-    return _harmless_scale(values, mean, deviation)
-
-
-def range_scaling(values: Floats, low: float = -1.0, high: float = 1.0) -> tuple[Floats, Floats]:
-    """The offset and scale that map each column's range onto [low, high]."""
-    least = values.min(axis=0)
-    scale = (values.max(axis=0) - least) / (high - low)
-    return _harmless_scale(values, least - low * scale, scale)
-
-
-def reciprocal(scale: Floats) -> Floats:
-    """1 / scale, and 0 for a constant column."""
-    return np.divide(1.0, scale, out=np.zeros_like(scale), where=scale != 0)
 
 
 class ScaledRegressor(RegressorMixin, BaseEstimator):
@@ -148,6 +128,9 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
         """
         x = self._checked_inputs(X)
         predictions = self._predict(x)
+        # A bad input shows as NaN, which spares a pass over the inputs.
+        if not kernels.checks.all_finite(predictions):
+            assert_all_finite(x, estimator_name=type(self).__name__, input_name="X")
         shaped = predictions.reshape(-1) if self.flat_output_ else predictions
         if not return_std:
             return shaped
@@ -180,7 +163,10 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
         raise NotImplementedError
 
     def _predict(self, x: Floats) -> Floats:
-        """(rows, outputs) in the target's units, from finite, unscaled inputs in C order."""
+        """(rows, outputs) in the target's units, from unscaled inputs in C order.
+
+        A row that is not finite gives NaN.
+        """
         raise NotImplementedError
 
     def _scale_rows(
@@ -224,11 +210,12 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
             and X.shape[1] == state.get("n_features_in_")
             and len(X)
             and "feature_names_in_" not in state
-            and kernels.checks.all_finite(X)
         ):
             return np.ascontiguousarray(X)
         check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, order="C", reset=False)
+        return validate_data(
+            self, X, dtype=np.float64, order="C", reset=False, ensure_all_finite=False
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,11 +1,11 @@
 """A kernel as a sum of terms, and the fitted function that is built from one."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from pybiooptim import kernels
+from pybiooptim._derived import Derived
 from pybiooptim._types import Floats, Integers
 
 KINDS = ("rbf", "matern", "exponential", "linear", "poly")
@@ -39,11 +39,11 @@ class Covariance:
 
     terms: tuple[Term, ...]
 
-    @property
+    @Derived
     def columns(self) -> Integers:
         return np.concatenate([term.columns for term in self.terms]).astype(np.int64)
 
-    @property
+    @Derived
     def gains(self) -> Floats:
         return 1.0 / np.concatenate([term.lengths for term in self.terms])
 
@@ -59,12 +59,7 @@ class Covariance:
 
     def matrix(self, x: Floats, z: Floats) -> Floats:
         """The kernel between the rows of `x` and those of `z`."""
-        return self.against(z)(x)
-
-    def against(self, z: Floats) -> Callable[[Floats], Floats]:
-        """`matrix` as a function of `x`, for a `z` that is used again and again."""
-        centered, columns, gains = self.centered_on(z), self.columns, self.gains[:, None]
-        return lambda x: kernels.gram.matrix(*centered, np.ascontiguousarray(x.T[columns] * gains))
+        return kernels.gram.matrix(*self.centered_on(z), self.embed(x))
 
     def expansion(self, x: Floats, coefficients: Floats, intercepts: Floats) -> "Expansion":
         """The function `matrix(new, x) @ coefficients + intercepts`."""

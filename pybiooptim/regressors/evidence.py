@@ -7,7 +7,7 @@ has a closed form, so only ratios are searched: fix one amplitude, and C is 1 / 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from pybiooptim import kernels
 from pybiooptim._blas import quiet_blas
@@ -114,7 +114,7 @@ def tune(
         loss, slopes = objective(free)
         return loss / y.size, slopes / y.size
 
-    optimize.minimize(
+    scipy.optimize.minimize(
         per_row,
         np.zeros(len(spreads)),
         jac=True,

@@ -15,10 +15,10 @@ from pybiooptim.regressors.base import (
     ScaledRegressor,
     number_groups,
     reciprocal,
-    standard_scaling,
 )
 from pybiooptim.regressors.covariance import KINDS, Covariance, Term
 from pybiooptim.regressors.lssvm_tuning import KernelSettings, noise_of
+from pybiooptim.regressors.scaling import standard_scaling
 
 _MOST_EXACT_ROWS = 12_000
 _MOST_TUNING_ROWS = 1_500

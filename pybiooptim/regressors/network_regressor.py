@@ -10,8 +10,9 @@ from pybiooptim import kernels
 from pybiooptim._parameters import check_integer, check_number
 from pybiooptim._types import Floats, Integers
 from pybiooptim.optimizers import Optimizer, minimize, resolve
-from pybiooptim.regressors.base import Rows, ScaledRegressor, range_scaling
+from pybiooptim.regressors.base import Rows, ScaledRegressor
 from pybiooptim.regressors.network import Network
+from pybiooptim.regressors.scaling import range_scaling
 from pybiooptim.regressors.solvers import STOP_REASONS
 from pybiooptim.regressors.training import Training
 

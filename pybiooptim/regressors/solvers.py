@@ -7,8 +7,9 @@ import numpy as np
 from pybiooptim import kernels
 from pybiooptim._parameters import check_memory
 from pybiooptim._types import Floats, Integers
-from pybiooptim.regressors.base import Rows, reciprocal
+from pybiooptim.regressors.base import Rows
 from pybiooptim.regressors.network import Network
+from pybiooptim.regressors.scaling import reciprocal
 
 # The first five are the kernels' statuses.
 STOP_REASONS = (

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from pybiooptim import kernels
 from pybiooptim._parameters import check_memory
@@ -77,19 +77,19 @@ def solve_on_landmarks(
     inner = covariance.matrix(landmarks, landmarks)
     # Landmarks that repeat, or a kernel of low rank, would leave no factor.
     inner.flat[:: count + 1] += 1e-10 * (inner.diagonal().max() or 1.0)
-    factor = linalg.cholesky(inner, lower=True)
+    factor = scipy.linalg.cholesky(inner, lower=True)
     mean = y.mean(axis=0)
     normal = np.diag(np.append(np.ones(count), 0.0))
     right = np.zeros((count + 1, y.shape[1]))
     for start in range(0, len(x), 2048):
         rows = slice(start, start + 2048)
         kernel = covariance.matrix(x[rows], landmarks).T
-        whitened = linalg.solve_triangular(
+        whitened = scipy.linalg.solve_triangular(
             factor, kernel, lower=True, overwrite_b=True, check_finite=False
         )
         root_weight = noise[rows, None] ** -0.5
         features = np.hstack([whitened.T, np.ones_like(root_weight)]) * root_weight
         normal += features.T @ features
         right += features.T @ ((y[rows] - mean) * root_weight)
-    solved = linalg.cho_solve(linalg.cho_factor(normal), right)
-    return linalg.solve_triangular(factor.T, solved[:-1]), mean + solved[-1]
+    solved = scipy.linalg.cho_solve(scipy.linalg.cho_factor(normal), right)
+    return scipy.linalg.solve_triangular(factor.T, solved[:-1]), mean + solved[-1]

@@ -16,9 +16,10 @@ from sklearn.base import clone
 
 from pybiooptim._blas import quiet_blas
 from pybiooptim._types import Floats
-from pybiooptim.regressors.base import Rows, ScaledRegressor, reciprocal
+from pybiooptim.regressors.base import Rows, ScaledRegressor
 from pybiooptim.regressors.lssvm import LSSVMRegressor
 from pybiooptim.regressors.lssvm_tuning import noise_of
+from pybiooptim.regressors.scaling import reciprocal
 
 # Errors are seldom normal, so the deviation is made to fit the interval that is most used.
 _COVERAGE = 0.9

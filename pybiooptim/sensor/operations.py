@@ -15,7 +15,15 @@ from pybiooptim.sensor.data.records import Readings, count
 from pybiooptim.sensor.data.single import read_plain
 from pybiooptim.sensor.online import explaining, forecasting, plans, steady
 from pybiooptim.sensor.online.answers import Answer, answer, tabulate
-from pybiooptim.sensor.online.learning import Update, evict, learn, withdraw
+from pybiooptim.sensor.online.learning import (
+    Update,
+    evict,
+    learn,
+    score,
+    score_beside,
+    take_in,
+    withdraw,
+)
 from pybiooptim.sensor.online.state import Fitted, Memory
 
 
@@ -31,12 +39,32 @@ class Operations(NamedTuple):
 
     def predict(self, table: pd.DataFrame) -> pd.DataFrame:
         rows, places, memory = self._read(table, with_target=False)
-        return pd.DataFrame(self._answers(memory, memory, rows, places, len(table)), table.index)
+        columns, _ = self._answers(memory, memory, len(memory.labs), rows, places, len(table))
+        return pd.DataFrame(columns, table.index)
 
     def replay(self, table: pd.DataFrame, force: bool) -> pd.DataFrame:
         rows, places, memory = self.admit(table, False, force)
-        learned, _ = learn(self.fitted, memory, rows, score_all=True)
-        return pd.DataFrame(self._answers(memory, learned, rows, places, len(table)), table.index)
+        learned, unscored, _ = take_in(self.fitted, memory, rows)
+        columns, _ = self._answers(memory, learned, unscored, rows, places, len(table))
+        return pd.DataFrame(columns, table.index)
+
+    def step_through(
+        self, table: pd.DataFrame, force: bool, most_repeats: int | None
+    ) -> tuple[pd.DataFrame, Learned]:
+        """The answers are indexed by their places in the table."""
+        rows, places, memory = self.admit(table, True, force)
+        learned, unscored, update = take_in(self.fitted, memory, rows)
+        listed, without_time = np.ones(len(table), dtype=bool), len(table) - count(places >= 0)
+        if most_repeats is not None and len(rows) > most_repeats:
+            repeats = np.flatnonzero(memory.has_had(rows) & (places >= 0))
+            oldest = repeats[self.fitted.clock.order(rows.take(repeats))[::-1][most_repeats:]]
+            listed[places[oldest]] = False
+            rows = rows.take(kept := np.delete(np.arange(len(rows)), oldest))
+            places = np.append(np.cumsum(listed) - 1, -1)[places[kept]]
+        columns, learned = self._answers(memory, learned, unscored, rows, places, count(listed))
+        return pd.DataFrame(columns, np.flatnonzero(listed)), self._kept(
+            learned, update, without_time
+        )
 
     def update(self, table: pd.DataFrame, force: bool) -> Learned:
         rows, places, memory = self.admit(table, True, force)
@@ -52,9 +80,12 @@ class Operations(NamedTuple):
                 self.fitted.kind.admit(self.fitted, memory, rows, lasting=True)
         else:
             rows, places, memory = self.admit(reading, True, force, self.fitted.layout.measured)
-        learned, update = learn(self.fitted, memory, rows)
-        columns = self._answers(memory, learned, rows, places, 1)
-        said = {name: values.tolist()[0] for name, values in columns.items()}
+        learned, unscored, update = take_in(self.fitted, memory, rows)
+        columns, learned = self._answers(memory, learned, unscored, rows, places, 1)
+        said = {
+            name: pd.Timedelta(values[0]) if values.dtype.kind == "m" else values.item()
+            for name, values in columns.items()
+        }
         return said, self._kept(learned, update, 1 - count(places >= 0))
 
     def forget(self, table: pd.DataFrame) -> Memory | None:
@@ -131,14 +162,27 @@ class Operations(NamedTuple):
         return Learned(evict(self.fitted, memory), replace(update, rows_without_time=without_time))
 
     def _answers(
-        self, before: Memory, learned: Memory, rows: Readings, places: Integers, size: int
-    ) -> dict[str, Any]:
-        """The rows follow on from `before`, and each uses those of `learned` that were due."""
-        answers = (
-            (places[query.place], answer(self.fitted, learned, query, self.limit))
-            for query in self.fitted.kind.queries(self.fitted, before, rows)
-        )
-        return tabulate(self.fitted.layout, size, answers, self.limit is not None)
+        self,
+        before: Memory,
+        learned: Memory,
+        unscored: int,
+        rows: Readings,
+        places: Integers,
+        size: int,
+    ) -> tuple[dict[str, Any], Memory]:
+        """The rows follow on from `before`, and each uses those of `learned` that were due.
+
+        The lab values from `unscored` on are scored on the way, so this also returns `learned`.
+        """
+        fitted, answers = self.fitted, []
+        for query in fitted.kind.queries(fitted, before, rows):
+            learned, expected = score_beside(fitted, learned, unscored, query)
+            unscored = len(learned.labs)
+            answers.append(
+                (places[query.place], answer(fitted, learned, query, self.limit, expected))
+            )
+        learned = learned if answers else score(fitted, learned, unscored)
+        return tabulate(fitted.layout, size, answers, self.limit is not None), learned
 
     def _table(self, index: pd.Index, answers: Iterable[tuple[Integers, Answer]]) -> pd.DataFrame:
         columns = tabulate(self.fitted.layout, len(index), answers, self.limit is not None)

@@ -12,15 +12,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
 from pybiooptim._columns import plain_name
+from pybiooptim._configurable import Configurable
 from pybiooptim._options import option
-from pybiooptim._parameters import check_choice, check_number, make_rng, refuse
+from pybiooptim._parameters import check_choice, check_integer, check_number, make_rng, refuse
 from pybiooptim._progress import stage, working
 from pybiooptim._types import Floats, Seed
-from pybiooptim.regressors.presets import PRESETS, preset
 from pybiooptim.sensor import fitting, targets
 from pybiooptim.sensor.data.admission import check_targets_are_there
 from pybiooptim.sensor.data.layout import Layout, check_table, find_layout
@@ -37,7 +35,7 @@ from pybiooptim.sensor.operations import Learned, Operations
 from pybiooptim.sensor.targets import by_target, side_by_side
 
 
-class SoftSensor(BaseEstimator):
+class SoftSensor(Configurable):
     """Infers a slow lab value from a plant's readings, with intervals and an honest score.
 
     Parameters
@@ -180,6 +178,29 @@ class SoftSensor(BaseEstimator):
         self._remember(self._ask(lambda own: own.update(table, force)))
         self._tell_ignored()
         return self
+
+    def step_through(
+        self,
+        table: pd.DataFrame,
+        *,
+        force: bool = False,
+        limit: Any = None,
+        most_repeats: int | None = None,
+    ) -> pd.DataFrame:
+        """`replay` and then `update`, in one pass.
+
+        With `most_repeats`, only the newest that many of the rows that the sensor has had before
+        are answered, so a file that keeps growing costs little more than its new rows.
+        """
+        if most_repeats is not None:
+            check_integer("most_repeats", most_repeats, 0)
+        table = self._completed(table)
+        steps = self._ask(lambda own: own.step_through(table, force, most_repeats), limit)
+        answers = {target: said for target, (said, _) in steps.items()}
+        said = self._joined(answers, lambda parts: pd.concat(parts, axis=1, join="inner"))
+        self._remember({target: learned for target, (_, learned) in steps.items()})
+        self._tell_ignored()
+        return said.set_axis(table.index[said.index])
 
     def step(
         self, reading: Mapping[Any, Any], *, force: bool = False, limit: Any = None
@@ -328,6 +349,10 @@ class SoftSensor(BaseEstimator):
         if "parts_" in vars(self):
             return self.parts_
         if "fitted_" not in vars(self):
+            from sklearn.exceptions import (
+                NotFittedError,
+            )  # slow to import, and not needed to predict
+
             raise NotFittedError("This SoftSensor is not fitted yet: call fit(table) first.")
         return {self.fitted_.layout.target: self}
 
@@ -388,6 +413,12 @@ class SoftSensor(BaseEstimator):
         """
         return self._each(lambda own: steady.formula(own.fitted_, own.memory_, x, run))
 
+    def __sklearn_tags__(self) -> Any:
+        """scikit-learn's tools, such as `check_is_fitted`, ask every estimator for these."""
+        from sklearn.utils import Tags, TargetTags
+
+        return Tags(None, TargetTags(required=False))
+
     def _layout(self, table: pd.DataFrame) -> Layout:
         layout = find_layout(table, self.target, self.inputs, self.time, self.batch)
         layout.read_delay(self.lab_delay)
@@ -413,6 +444,8 @@ class SoftSensor(BaseEstimator):
         if isinstance(self.model, str):
             if self.model == "auto":
                 return None
+            from pybiooptim.regressors.presets import PRESETS, preset  # they import scikit-learn
+
             check_choice("model", self.model, ("auto", *PRESETS))
             return preset(self.model, random_state=seed)
         methods = ("fit", "predict", "get_params")

@@ -86,8 +86,7 @@ class ServedModel:
                     ends = zip([0, *cuts], [*cuts, len(rows)], strict=True)
                     parts += reversed([rows.iloc[start:end] for start, end in ends])
                     continue
-                said = self.sensor.replay(typed)
-                self.sensor.update(typed)
+                said = self.sensor.step_through(typed)
             except (ValueError, TypeError, OverflowError) as error:
                 if len(rows) > 1:
                     parts += [rows.iloc[len(rows) // 2 :], rows.iloc[: len(rows) // 2]]

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import pybiooptim as pbo
-from tests.cli.commands import FIT_JAR, run
+from tests.cli.commands import FIT_JAR, run, start
 
 BOUNDED = ["prediction", "lower", "upper"]
 
@@ -78,6 +78,26 @@ def test_daily_updates_with_a_growing_lab_sheet_give_what_replay_gives():
     again = run("update cod.pbo today.csv --lab sheet.csv --json").json
     assert (again["update"]["labs_new"], again["update"]["labs_unchanged"]) == (0, len(lab))
     np.testing.assert_allclose(pd.DataFrame(again["rows"])[BOUNDED], days[-1][BOUNDED], rtol=1e-9)
+
+
+def test_a_growing_file_lists_only_the_newest_of_its_old_rows(monkeypatch):
+    monkeypatch.setattr("pybiooptim.cli.running._MOST_REPEATS", 5)
+    old, new = pd.read_csv("readings.csv"), pd.read_csv("new-readings.csv")
+    pd.concat([old, new]).to_csv("all.csv", index=False)
+    expected = pbo.load("cod.pbo").predict(pbo.read_table("all.csv"))[len(old) - 5 :]
+    said = run("update cod.pbo all.csv")
+    np.testing.assert_allclose(said.table[BOUNDED], expected[BOUNDED])
+    assert f"{len(old) - 5:,} old row(s), given before, are not listed" in said.err
+
+
+@pytest.mark.parametrize("command", ["predict", "update"])
+def test_the_daily_commands_start_without_the_slow_imports(command):
+    line = f"{command} cod.pbo new-readings.csv"
+    with start(line, ["-X", "importtime"], PYBIOOPTIM_BACKEND=pbo.backend().name) as process:
+        imports = process.communicate()[1].decode()
+    assert process.returncode == 0
+    assert " pandas\n" in imports.replace("\r", "")
+    assert not [name for name in ("sklearn", "scipy.stats", "matplotlib") if name in imports]
 
 
 @pytest.mark.parametrize("sheet", ["--lab new-lab.csv", "new-lab.csv"])

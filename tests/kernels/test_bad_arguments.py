@@ -45,6 +45,14 @@ CALLS = [
     ),
     ("gram.solve", *KERNEL, np.ones(14), normal(2, 14), True),
     ("gram.gradient", *KERNEL, np.eye(14), normal(2, 14)),
+    ("process.infer", *KERNEL, 1.0, np.eye(14), normal(14), normal(3, 5), np.arange(5) * 3),
+    ("series.decaying_sums", np.arange(9) // 4, np.arange(9.0), normal(9, 3), 2.0, True),
+    ("process.coefficients", np.eye(14), normal(14), np.arange(5) * 3),
+    ("process.means", *KERNEL, 1.0, normal(2, 14), normal(3, 5), np.arange(5) % 2),
+]
+IN_PLACE = [
+    ("process.extend", *KERNEL, 1.0, np.ones(14), np.eye(14), 3),
+    ("process.substitute", np.eye(14), normal(14), np.ones(14), np.zeros(14), 3),
 ]
 every_call = pytest.mark.parametrize("call", CALLS, ids=[call[0] for call in CALLS])
 
@@ -75,7 +83,7 @@ def with_each(change, kernels, call):
             yield kernel, [*arguments[:place], variant, *arguments[place + 1 :]]
 
 
-@every_call
+@pytest.mark.parametrize("call", CALLS + IN_PLACE, ids=lambda call: call[0])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_wrong_shapes_and_wild_values_raise_or_return(implementation, call):
     for change in (misshapen, extreme):

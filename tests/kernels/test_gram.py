@@ -3,30 +3,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.spatial.distance import cdist
 
-FORMULAS = [
-    lambda a, b: np.exp(-cdist(a, b, "sqeuclidean")),
-    lambda a, b: (1 + 3**0.5 * cdist(a, b)) * np.exp(-(3**0.5) * cdist(a, b)),
-    lambda a, b: np.exp(-cdist(a, b)),
-    lambda a, b: a @ b.T,
-    lambda a, b: (1 + a @ b.T) ** 3,
-]
-TERMS = np.array([[0, 2, 1], [1, 3, 1], [2, 1, 1], [3, 2, 1], [4, 1, 3]])
-AMPLITUDES = np.array([1.0, 0.5, 2.0, 0.3, 0.01])
-SIZES = [1, 2, 5, 12, 13, 47, 121, 290]
-
-
-def reference(a, b, amplitudes=AMPLITUDES):
-    parts = np.split(np.arange(9), np.cumsum(TERMS[:-1, 1]))
-    return sum(
-        amplitude * formula(a[part].T, b[part].T)
-        for amplitude, formula, part in zip(amplitudes, FORMULAS, parts, strict=True)
-    )
-
-
-def points(count, seed=0):
-    return np.random.default_rng(seed).normal(size=(9, count))
+from tests.kernels.covariances import AMPLITUDES, SIZES, TERMS, points, reference
 
 
 @pytest.mark.parametrize("count", SIZES)
@@ -88,3 +66,13 @@ def test_gradient_matches_finite_differences(implementation, count):
     expected = [(total(step) - total(-step)) / 2e-6 for step in 1e-6 * np.eye(14)]
     got = implementation.gram.gradient(support, TERMS, AMPLITUDES, inverse, vectors)
     assert_allclose(got, expected, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_row_that_is_not_finite_is_predicted_as_nan(implementation, bad):
+    x, term, one = np.ones((40, 2)), np.array([[0, 1, 1]]), np.ones(1)
+    x[[0, 39], [0, 1]] = bad
+    got = implementation.gram.predict(
+        np.ones((1, 5)), term, one, x, np.array([0]), one, one, np.ones((1, 5)), one
+    )
+    assert np.flatnonzero(np.isnan(got)).tolist() == [0, 39]

@@ -75,7 +75,7 @@ def test_prediction_errors_and_gradients(implementation, layout, rows):
 
 
 def test_tanh_is_accurate_near_zero_and_far_from_it_and_keeps_nan(implementation):
-    x = np.concatenate([np.logspace(-300, 300, 601), np.linspace(0, 25, 20001), [np.inf, np.nan]])
+    x = np.concatenate([np.logspace(-300, 300, 601), np.linspace(0, 25, 20001), [np.nan]])
     x = np.concatenate([x, -x])[:, None]
     zero, one, unit = np.zeros(1), np.ones(1), np.array([[1.0, 0.0]])
     got = implementation.network.predict(
@@ -137,3 +137,14 @@ def test_descent_follows_its_rule(implementation, layout, rows, rate, adaptive):
         weights, last_rate = traingdx(case, case.weights[n], rate, 0.9, adaptive, steps[n])
         assert_allclose(path[n, -1], weights, atol=1e-10)
         assert rates[n] == pytest.approx(last_rate)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("activation", [1, 3])
+def test_a_row_that_is_not_finite_is_predicted_as_nan(implementation, activation, bad):
+    x, weights = np.ones((300, 3)), np.ones((2, 26))
+    x[[0, 131, 299], [0, 1, 2]] = bad
+    scaling = np.zeros(3), np.array([1.0, 0, 1]), np.zeros(2), np.array([1.0, 0])
+    layout = np.array([activation, 0, 3, 4, 2])
+    got = implementation.network.predict(layout, np.empty((0, 0)), weights, x, *scaling)
+    assert np.isnan(got).sum() == np.isnan(got[[0, 131, 299]]).sum() == 6

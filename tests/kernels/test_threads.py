@@ -7,6 +7,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import pybiooptim as pbo
+from pybiooptim import kernels
 from tests.processes import needs_core, needs_linux, run_python
 from tests.regressors.models import smooth_data
 
@@ -38,6 +39,25 @@ def test_the_number_of_threads_changes_no_bit(name):
     for threads in (1, 2, 5):
         with threadpool_limits({"pybiooptim": threads}):
             results.append(predictions(name).tobytes())
+    assert results[0] == results[1] == results[2]
+
+
+@needs_core
+def test_the_number_of_threads_changes_no_bit_of_a_growing_process():
+    support, known = np.ascontiguousarray(X[:500].T), np.arange(500)
+    prior, results = (support, np.array([[1, len(support), 1]]), np.ones(1), 1.0), []
+    for threads in (1, 2, 5):
+        factor, process = np.zeros((500, 500)), kernels.process
+        with threadpool_limits({"pybiooptim": threads}):
+            process.extend(*prior, np.ones(500), factor, 0)
+            means = process.means(
+                *prior, process.coefficients(factor, Y[:500], known), support, known
+            )
+            results.append(
+                np.vstack(
+                    [factor, means, *process.infer(*prior, factor, Y[:500], support, known)]
+                ).tobytes()
+            )
     assert results[0] == results[1] == results[2]
 
 

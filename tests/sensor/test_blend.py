@@ -40,7 +40,11 @@ def test_the_factor_gives_what_was_said_of_each_lab_row():
     known = np.maximum(np.arange(len(labs)) - np.arange(len(labs)) % 5, 0)
     said = process.target.invert(process.solve(labs).foreseen(known))
     np.testing.assert_allclose(said, process.predict(labs, labs, known)[0], atol=1e-8)
-    np.testing.assert_allclose(said, process.means(process.solve(labs), labs, known), atol=1e-8)
+    np.testing.assert_allclose(
+        said,
+        process.means(process.solve(labs), labs, *np.unique(known, return_inverse=True)),
+        atol=1e-8,
+    )
 
 
 def test_the_weights_follow_the_members_own_recent_errors():

@@ -100,7 +100,7 @@ def test_replay_equals_step_and_an_endless_batch_is_unfamiliar_and_takes_bounded
         [model.step(row) for row in long[230:].to_dict("records")], long.index[230:]
     )
     assert_same(stepped[NUMBERS], replayed[NUMBERS][230:])
-    assert len(model.memory_.rows) < 230
+    assert len(model.update(fed(1, 400, seed=1).assign(run="long")[260:]).memory_.rows) < 230
 
 
 def test_steady_state_takes_the_totals_that_are_usual_at_such_readings():

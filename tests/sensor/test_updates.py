@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pybiooptim.sensor import operations, soft_sensor
-from pybiooptim.sensor.models import training, tuning
+from pybiooptim.sensor.models import gaussian_process, tuning
 from pybiooptim.sensor.models.model import WINDOW
 from tests.sensor.plants import KINDS, TIMED, assert_same, fitted, rmse, stream, unordered
 
@@ -130,7 +130,7 @@ def interrupt(*_, **__):
         ("fit", tuning, "tune"),
         ("fit", soft_sensor, "make_scores"),
         ("update", operations, "evict"),
-        ("update", training.GaussianProcess, "_extend"),
+        ("update", gaussian_process.GaussianProcess, "infer"),
     ],
 )
 def test_ctrl_c_leaves_the_sensor_as_it_was(monkeypatch, method, home, name):
@@ -178,3 +178,21 @@ def test_health_gives_the_errors_of_what_was_said():
     last = future["y"].shift(8)[said.index]
     assert health.rmse["last_lab"] == pytest.approx(np.sqrt(((last - said["y"]) ** 2).mean()))
     assert "on rows up to 399" in " ".join(str(health).split())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_step_through_is_replay_and_then_update(kind):
+    (model, _, future), (other, _, _) = fitted(kind), fitted(kind)
+    assert_same(model.step_through(future[:60]), other.replay(future[:60]))
+    assert model.last_update_ == other.update(future[:60]).last_update_
+    assert_same(model.replay(future[60:]), other.replay(future[60:]))
+
+
+def test_a_growing_table_is_answered_from_its_newest_old_rows_on():
+    (model, past, future), (other, _, _) = fitted("stream"), fitted("stream")
+    table = pd.concat([past, future[:50]])
+    table.loc[table.index[7], "feed"] += 0.1  # a corrected row is news
+    said = model.step_through(table[::-1], most_repeats=20)
+    assert_same(said[::-1], other.replay(table).iloc[np.r_[7, len(past) - 20 : len(table)]])
+    assert model.last_update_ == other.update(table).last_update_
+    assert model.step_through(table, most_repeats=0).empty

@@ -10,11 +10,23 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def jit(function: Function) -> Function:
-    """Compile on first use and keep the result on disk.
+    """Compile on first use and keep the result on disk if it can.
 
     Numba does not check indices, so a kernel checks its arguments' shapes before its loops.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # there is no folder that it may write to
+        return cast(Function, numba.njit(**options)(function))
+
+
+@jit
+def nearest_power_of_two(exponent: float) -> tuple[float, float]:
+    """The nearest whole exponent, and 2 to that power, without a call that would not vectorise."""
+    rounder = 6755399441055744.0 + 1023  # adding it leaves the rounded exponent in the low bits
+    shifted = np.float64(exponent + rounder)
+    return shifted - rounder, np.int64(shifted.view(np.int64) << 52).view(np.float64)
 
 
 def require_shape(array: np.ndarray, name: str, *shape: int | None) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from pybiooptim._types import Floats, Integers
-from pybiooptim.kernels.twins import jit, require_shape, row_blocks
+from pybiooptim.kernels.twins import jit, nearest_power_of_two, require_shape, row_blocks
 
 RBF, MATERN, EXPONENTIAL, LINEAR, POLY = range(5)
 
@@ -17,15 +17,15 @@ RBF, MATERN, EXPONENTIAL, LINEAR, POLY = range(5)
 @jit
 def _decay(s: Floats) -> Floats:
     """exp(-s) as 2^-k times a Padé approximant. Unlike libm's exp, it vectorises."""
-    out, powers = np.empty(len(s)), np.empty(len(s), dtype=np.int64)
+    out = np.empty(len(s))
     for j in range(len(s)):
-        k = np.rint(min(s[j], 200.0) * 1.4426950408889634)
-        r = (k * 6.93147180369123816490e-01 - s[j]) + k * 1.90821492927058770002e-10
-        even = ((r * r + 840) * r * r + 75600) * r * r + 665280
-        odd = ((42 * r * r + 10080) * r * r + 332640) * r
-        out[j] = 0.0 if s[j] >= 200 else (even + odd) / (even - odd)
-        powers[j] = (1023 - np.int32(k)) << 52
-    return out * powers.view(np.float64)
+        k, power = nearest_power_of_two(-s[j] * 1.4426950408889634)
+        r = (-s[j] - k * 6.93147180369123816490e-01) - k * 1.90821492927058770002e-10
+        even = ((r * r + 840) * (r * r) + 75600) * (r * r) + 665280
+        odd = ((42 * (r * r) + 10080) * (r * r) + 332640) * r
+        value = (even + odd) / (even - odd) * power
+        out[j] = 0.0 if s[j] >= 200 else value
+    return out
 
 
 @jit
@@ -53,17 +53,18 @@ def _shares(kind: int, line: Floats, value: float, out: Floats) -> None:
 def _fill(
     support: Floats, terms: Integers, amplitudes: Floats, points: Floats, out: Floats
 ) -> None:
+    s = np.empty(support.shape[1])
     for i in range(points.shape[1]):
-        out[i] = 0.0
-        first = 0
+        row, first = out[i], 0
+        row[:] = 0.0
         for t in range(len(terms)):
             kind, width, degree = terms[t]
-            s = np.zeros(support.shape[1])
+            s[:] = 0.0
             for f in range(first, first + width):
                 _shares(kind, support[f], points[f, i], s)
-            values = _profile(kind, degree, s)[0]
+            values, amplitude = _profile(kind, degree, s)[0], amplitudes[t]
             for j in range(len(s)):
-                out[i, j] += amplitudes[t] * values[j]
+                row[j] += amplitude * values[j]
             first += width
 
 
@@ -85,7 +86,8 @@ def _add_gradient(
             first += width
 
 
-def _check(support: Floats, terms: Integers, amplitudes: Floats) -> tuple[int, int]:
+def check(support: Floats, terms: Integers, amplitudes: Floats) -> tuple[int, int]:
+    """The numbers of features and of support points."""
     require_shape(support, "support", None, None)
     require_shape(terms, "terms", None, 3)
     require_shape(amplitudes, "amplitudes", len(terms))
@@ -97,7 +99,7 @@ def _check(support: Floats, terms: Integers, amplitudes: Floats) -> tuple[int, i
 
 def matrix(support: Floats, terms: Integers, amplitudes: Floats, points: Floats) -> Floats:
     """The kernel between `points` (features, rows) and the support: (rows, support points)."""
-    features, count = _check(support, terms, amplitudes)
+    features, count = check(support, terms, amplitudes)
     require_shape(points, "points", features, None)
     out = np.empty((points.shape[1], count))
     for rows in row_blocks(*out.shape):
@@ -116,8 +118,11 @@ def predict(
     coefficients: Floats,
     intercepts: Floats,
 ) -> Floats:
-    """kernel((x[:, columns] - offset) * gain, support) @ coefficients.T + intercepts."""
-    features, count = _check(support, terms, amplitudes)
+    """kernel((x[:, columns] - offset) * gain, support) @ coefficients.T + intercepts.
+
+    A row of `x` that is not finite gives NaN.
+    """
+    features, count = check(support, terms, amplitudes)
     require_shape(x, "x", None, None)
     for name, array in (("columns", columns), ("offset", offset), ("gain", gain)):
         require_shape(array, name, features)
@@ -126,9 +131,12 @@ def predict(
     if ((columns < 0) | (columns >= x.shape[1])).any():
         raise ValueError("columns lies outside x")
     out = np.empty((len(x), len(intercepts)))
+    room = np.empty((min(len(x), next(row_blocks(1, count)).stop), count))
     for rows in row_blocks(len(x), count):
-        points = ((x[rows][:, columns] - offset) * gain).T
-        out[rows] = matrix(support, terms, amplitudes, points) @ coefficients.T + intercepts
+        finite = np.isfinite(x[rows]).all(axis=1, keepdims=True)
+        points = (np.where(finite, x[rows][:, columns], 0.0) - offset) * gain
+        _fill(support, terms, amplitudes, np.ascontiguousarray(points.T), room[: len(points)])
+        out[rows] = np.where(finite, room[: len(points)] @ coefficients.T + intercepts, np.nan)
     return out
 
 
@@ -145,7 +153,7 @@ def solve(
     Returns the solutions, the log-determinant and, if `invert`, the inverse. If the matrix is not
     positive definite the log-determinant is NaN and the rest means nothing.
     """
-    _, count = _check(support, terms, amplitudes)
+    _, count = check(support, terms, amplitudes)
     require_shape(noise, "noise", count)
     require_shape(right_sides, "right_sides", None, count)
     system = matrix(support, terms, amplitudes, support)
@@ -168,7 +176,7 @@ def gradient(
 
     First by the logarithm of a factor on each feature, then by that of each amplitude.
     """
-    features, count = _check(support, terms, amplitudes)
+    features, count = check(support, terms, amplitudes)
     require_shape(inverse, "inverse", count, count)
     require_shape(vectors, "vectors", None, count)
     out = np.zeros(features + len(terms))

@@ -7,19 +7,20 @@ Python calls returns one array at most: Numba turns a Ctrl-C among several into 
 import numpy as np
 
 from pybiooptim._types import Floats, Integers
-from pybiooptim.kernels.twins import jit
+from pybiooptim.kernels.twins import jit, nearest_power_of_two
 
 IDENTITY, TANH, LOGISTIC, RELU, GAUSSIAN = range(5)
 
 
 @jit
 def _tanh(z: float) -> float:
-    """A Padé approximant at z / 32, doubled five times. Unlike libm's tanh, it vectorises."""
-    r = (20.0 if z > 20 else -20.0 if z < -20 else z) / 32
-    top, bottom = r * (945 + r * r * (105 + r * r)), 945 + r * r * (420 + 15 * r * r)
-    for _ in range(5):
-        top, bottom = 2 * top * bottom, top * top + bottom * bottom
-    return top / bottom
+    """From e^2z as 2^k times a Padé approximant. Unlike libm's tanh, it vectorises."""
+    z = 20.0 if z > 20 else -20.0 if z < -20 else z
+    k, power = nearest_power_of_two(z * 2.8853900817779268)
+    r = z - k * 0.34657359027997264
+    odd, even = r * (945 + (r * r) * (105 + r * r)), 945 + (r * r) * (420 + 15 * (r * r))
+    shared = (power / 2 - 0.5) * (even + odd)
+    return (shared + odd) / (shared + even)
 
 
 @jit
@@ -48,13 +49,15 @@ def _slope(activation: int, a: Floats) -> Floats:
 @jit
 def first_lines(centers: Floats, x: Floats) -> Floats:
     """The inputs or, for Gaussian units, their squared distances to the centres; then ones."""
-    lines = np.ones(((len(centers) or x.shape[1]) + 1, len(x)))
+    lines = np.empty(((len(centers) or x.shape[1]) + 1, len(x)))
+    lines[-1] = 1.0
     for line in range(len(lines) - 1):
+        own = lines[line]
         for row in range(len(x)):
-            total = 0.0
-            for i in range(centers.shape[1]):
-                total += (x[row, i] - centers[line, i]) ** 2
-            lines[line, row] = total if len(centers) else x[row, line]
+            own[row] = 0.0 if len(centers) else x[row, line]
+        for i in range(centers.shape[1]):
+            for row in range(len(x)):
+                own[row] += (x[row, i] - centers[line, i]) ** 2
     return lines
 
 
@@ -64,7 +67,8 @@ def _forward(layout: Integers, weights: Floats, lines: Floats) -> list[Floats]:
     values, first = [lines], 0
     for i in range(3, len(layout)):
         units, activation = layout[i], layout[0 if i + 1 < len(layout) else 1]
-        out = np.ones((units + 1, lines.shape[1]))
+        out = np.empty((units + 1, lines.shape[1]))
+        out[units] = 1.0
         if activation == GAUSSIAN:
             for unit in range(units):
                 out[unit] = np.exp(lines[unit] * (-0.5 / weights[unit] ** 2))
@@ -91,8 +95,29 @@ def _backward(layout: Integers, weights: Floats, values: list[Floats], top: Floa
 
 
 @jit
-def add_outputs(layout: Integers, weights: Floats, lines: Floats, out: Floats) -> None:
-    out += _forward(layout, weights, lines)[-1][:-1].T
+def add_outputs(
+    layout: Integers,
+    centers: Floats,
+    population: Floats,
+    x: Floats,
+    offset: Floats,
+    gain: Floats,
+    out: Floats,
+) -> None:
+    """Add every network's outputs at (x - offset) * gain. A row that is not finite gets NaN."""
+    scaled, flags = np.empty(x.shape), np.zeros(len(x))
+    for row in range(len(x)):
+        flag = 0.0
+        for i in range(x.shape[1]):
+            scaled[row, i] = (x[row, i] - offset[i]) * gain[i]
+            flag += 0.0 * x[row, i]
+        flags[row] = flag
+    lines = first_lines(centers, scaled)
+    for n in range(len(population)):
+        outputs = _forward(layout, population[n], lines)[-1]
+        for o in range(out.shape[1]):
+            for row in range(len(x)):
+                out[row, o] += outputs[o, row] + flags[row]
 
 
 @jit

@@ -5,26 +5,61 @@ import numpy as np
 from pybiooptim._types import Floats
 from pybiooptim.kernels.twins import jit
 
+# Up to this size the loops below take half as long as a call of LAPACK.
+_SMALL = 96
+
+
+@jit
+def _eliminate(upper: Floats) -> None:
+    """Cholesky's U in place. Whole vectors of 16 are worked on, and four earlier rows at a time."""
+    for i in range(len(upper)):
+        start = i // 16 * 16
+        row, above = upper[i, start:], upper[:i, i]
+        for k in range(0, i - 3, 4):
+            a, b, c, d = (
+                upper[k, start:],
+                upper[k + 1, start:],
+                upper[k + 2, start:],
+                upper[k + 3, start:],
+            )
+            p, q, r, s = above[k], above[k + 1], above[k + 2], above[k + 3]
+            for j in range(len(row)):
+                row[j] = row[j] - p * a[j] - q * b[j] - r * c[j] - s * d[j]
+        for k in range(i - i % 4, i):
+            a, p = upper[k, start:], above[k]
+            for j in range(len(row)):
+                row[j] -= p * a[j]
+        scale = 1 / np.sqrt(upper[i, i]) if upper[i, i] > 0 else np.nan
+        for j in range(len(row)):
+            row[j] *= scale
+
 
 @jit
 def _solve(matrix: Floats, shift: float, side: Floats) -> Floats:
     """By Cholesky. NaN if the shifted matrix is not positive definite."""
-    size, shifted, out = len(side), matrix.copy(), side.copy()
+    # As a further column of the matrix, the right side is solved forwards on the way.
+    size = len(side)
+    upper = np.zeros((size, size // 16 * 16 + 16))
     for i in range(size):
-        shifted[i, i] += shift
-    try:
-        lower = np.linalg.cholesky(shifted)
-    except Exception:
-        return out * np.nan
-    for i in range(size):
-        value = out[i]
-        for j in range(i):
-            value -= lower[i, j] * out[j]
-        out[i] = value / lower[i, i]
+        for j in range(size):
+            upper[i, j] = matrix[i, j]
+        upper[i, i] += shift
+        upper[i, size] = side[i]
+    if size <= _SMALL:
+        _eliminate(upper)
+    else:
+        try:
+            upper[:, :size] = np.linalg.cholesky(upper[:, :size]).T
+        except Exception:
+            return side * np.nan
+        for i in range(size):
+            upper[i, size] /= upper[i, i]
+            upper[i + 1 :, size] -= upper[i, i + 1 : size] * upper[i, size]
+    out = upper[:, size].copy()
     for i in range(size - 1, -1, -1):
-        value = out[i] = out[i] / lower[i, i]
+        value = out[i] = out[i] / upper[i, i]
         for j in range(i):
-            out[j] -= lower[i, j] * value
+            out[j] -= upper[j, i] * value
     return out
 
 

@@ -81,7 +81,10 @@ class _Problem:
         return sum(layers.add_downhill(self.layout, weights, *b, out) for b in self.blocks()), out
 
     def error(self, weights: Floats) -> float:
-        return sum([layers.error(self.layout, weights, *block) for block in self.blocks()])
+        total = 0.0
+        for block in self.blocks():
+            total += layers.error(self.layout, weights, *block)
+        return total
 
     def linearize(self, weights: Floats) -> tuple[Floats, Floats, Callable[..., Floats]]:
         """The smaller of JᵀJ and JJᵀ, then Jᵀe, and the function that solves for a step."""
@@ -101,7 +104,10 @@ def predict(
     layout: Integers, centers: Floats, weights: Floats, x: Floats,
     x_offset: Floats, x_gain: Floats, y_offset: Floats, y_scale: Floats,
 ) -> Floats:  # fmt: skip
-    """The networks' mean output at (x - x_offset) * x_gain, times y_scale, plus y_offset."""
+    """The networks' mean output at (x - x_offset) * x_gain, times y_scale, plus y_offset.
+
+    A row of `x` that is not finite gives NaN.
+    """
     _check(layout, centers, weights, x)
     require_shape(x_offset, "x_offset", layout[2])
     require_shape(x_gain, "x_gain", layout[2])
@@ -110,11 +116,12 @@ def predict(
     if not len(weights):
         raise ValueError("weights holds no network")
     out = np.zeros((len(x), layout[-1]))
-    for rows in row_blocks(len(x), 64):
-        lines = layers.first_lines(centers, (x[rows] - x_offset) * x_gain)
-        for member in np.ascontiguousarray(weights):
-            layers.add_outputs(layout, member, lines, out[rows])
-    return out * (y_scale / len(weights)) + y_offset
+    weights = np.ascontiguousarray(weights)
+    for rows in row_blocks(len(x), 128):
+        layers.add_outputs(layout, centers, weights, x[rows], x_offset, x_gain, out[rows])
+    out *= y_scale / len(weights)
+    out += y_offset
+    return out
 
 
 def errors(
@@ -146,12 +153,12 @@ def _record(
     reached, passes = np.full(path.shape[:2], np.nan), np.zeros(path.shape[:2])
     status = np.zeros(len(weights), dtype=np.int64)
     with np.errstate(all="ignore"):
-        for n, trainer in enumerate(trainers):
-            for step in range(steps[n]):
-                path[n, step], reached[n, step], passes[n, step], status[n] = next(trainer)
-                status[n] = GOAL if reached[n, step] <= goal else status[n]
-                if status[n] or step + 1 == steps[n]:
-                    path[n, step:] = path[n, step]
+        for n, (trainer, count) in enumerate(zip(trainers, steps.tolist(), strict=True)):
+            for step in range(count):
+                path[n, step], error, passes[n, step], ending = next(trainer)
+                reached[n, step] = error
+                if ending or error <= goal or step + 1 == count:
+                    path[n, step:], status[n] = path[n, step], GOAL if error <= goal else ending
                     break
     return path, reached, passes, status
 

@@ -14,7 +14,7 @@ from pybiooptim.sensor.data.records import Keyed, Keys, last_times, pair, typica
 class View(NamedTuple):
     """Some rows, the lab values open to them in order, and how many of those each may use."""
 
-    rows: Integers
+    rows: Integers | slice
     labs: Integers | slice
     known: Integers
 
@@ -64,7 +64,7 @@ class Clock(ABC):
         return labs.time + self.delay - 1e-6 * self.step
 
     def _until(self, batch: Integers) -> Floats:
-        return np.append(self.fitted_until, -np.inf)[np.minimum(batch, len(self.fitted_until))]
+        return np.concatenate([self.fitted_until, [-np.inf]]).take(batch, mode="clip")
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class SharedClock(Clock):
 
     def views(self, labs: Keyed, readings: Keyed, rows: Keyed, fitted: Booleans) -> Iterator[View]:
         due, now = self._moments(labs.batch, self.due(labs)), self._moments(rows.batch, rows.time)
-        yield View(np.arange(len(rows)), slice(None), np.searchsorted(due, now, side="right"))
+        yield View(slice(None), slice(None), due.searchsorted(now, side="right"))
 
     def _moments(self, batch: Integers, time: Floats) -> Keys:
         # A batch that the fit never saw is looked at after the fit, whenever it ran.

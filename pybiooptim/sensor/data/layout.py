@@ -95,7 +95,7 @@ class Layout:
 
     def without_readings(self, lacking: Booleans) -> Booleans:
         """Rows in which every measured input is `lacking`."""
-        columns = np.flatnonzero(self.is_measured | (not self.measured))
+        columns = (self.is_measured | (not self.measured)).nonzero()[0]
         return np.where(lacking[:, columns], 0.0, 1.0).sum(axis=1) < 1
 
     def read_inputs(self, table: pd.DataFrame, optional: Sequence[Any] = ()) -> Floats:
@@ -230,7 +230,7 @@ class Layout:
         if self.time_kind == "number":
             return lengths
         with np.errstate(invalid="ignore"):
-            return pd.TimedeltaIndex(np.round(lengths * 1e6).astype("m8[us]"))
+            return np.rint(lengths * 1e6).astype("m8[us]")
 
     def describe_span(self, length: float) -> str:
         is_number = self.time_kind == "number" or length == 0
@@ -244,7 +244,8 @@ class Layout:
 
     def instants(self, times: Floats) -> Any:
         """The inverse of `read_times`. Dates with a zone come back in UTC."""
-        return pd.Timestamp(self.origin) + self.spans(times) if self.origin else self.spans(times)
+        spans = self.spans(times) if self.time_kind == "number" else pd.Index(self.spans(times))
+        return pd.Timestamp(self.origin) + spans if self.origin else spans
 
 
 def find_layout(table: pd.DataFrame, target: Any, inputs: Any, time: Any, batch: Any) -> Layout:

@@ -41,6 +41,8 @@ class Keyed:
         return self.batch, self.time, self.arrival
 
     def take(self, index: Any) -> Self:
+        if isinstance(index, slice) and index.indices(len(self)) == (0, len(self), 1):
+            return self
         return type(self)(**{name: values[index] for name, values in vars(self).items()})
 
     def join(self, other: Self) -> Self:
@@ -92,6 +94,13 @@ class Examples(Results):
     features: Floats  # the inputs with their gaps filled, then their lags and averages
     y: Floats
     fill_variance: Floats  # what the filled gaps add to the squared error of a prediction
+
+    @property
+    def plain(self) -> "Examples":
+        """Without what a subclass adds, so that rows of two kinds can be joined."""
+        return Examples(
+            *self.identity, self.features, self.y, self.fill_variance, margin=self.margin
+        )
 
 
 @dataclass(frozen=True)
@@ -194,6 +203,20 @@ def last_times(rows: Keyed) -> Floats:
     ends = np.full(rows.batch.max(initial=0) + 1, -np.inf)
     np.maximum.at(ends, rows.batch, rows.time)
     return ends
+
+
+def distinct(values: Integers) -> tuple[Integers, Integers]:
+    """The sorted values, once each, and every value's place among those."""
+    if (values == values[:1]).all():  # as for one reading, where np.unique is ten times slower
+        return values[:1], np.zeros(len(values), dtype=np.int64)
+    return np.unique(values, return_inverse=True)
+
+
+def running_counts(marks: Booleans) -> Integers:
+    """How many of the first 0, 1, 2 and so on are marked."""
+    counts = np.zeros(len(marks) + 1, dtype=np.int64)
+    marks.cumsum(out=counts[1:])
+    return counts
 
 
 def count(marks: Booleans) -> int:

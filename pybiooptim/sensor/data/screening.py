@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pybiooptim._derived import Derived
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.records import Readings, gaps
 from pybiooptim.sensor.data.sampler import Sampler
@@ -58,7 +59,7 @@ class Screen:
         """What each value is a mean over; 0 unless the lab's samples are composites."""
         return self.sampler.covers if self.sampler else 0.0
 
-    @property
+    @Derived
     def lookback(self) -> float:
         """How far back the verdict on a reading can depend on others."""
         watched = np.nan_to_num(np.maximum(self.stuck_after, self.rests_for), posinf=0.0)

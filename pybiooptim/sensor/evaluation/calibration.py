@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
+import scipy
 
 from pybiooptim._types import Floats, Integers
 from pybiooptim.sensor.data.clock import Clock
@@ -50,7 +50,7 @@ def _few_batches(errors: Floats, batch: Integers) -> float:
 
 
 def _student(count: float) -> float:
-    return float(special.stdtrit(np.clip(count, 2, 1e6), 0.95) / special.ndtri(0.95))
+    return float(scipy.special.stdtrit(np.clip(count, 2, 1e6), 0.95) / scipy.special.ndtri(0.95))
 
 
 def held_out_widths(

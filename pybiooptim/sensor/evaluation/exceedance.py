@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from pybiooptim._types import Floats, Integers
 from pybiooptim.sensor.data.records import count
@@ -20,14 +20,14 @@ def chance_above(
 
     An error is measured less predicted, in the headroom's units. NaN where there are too few.
     """
-    chance, unit = np.full(len(known), np.nan), special.stdtrit(_FREEDOM, (1 + coverage) / 2)
+    chance, unit = np.full(len(known), np.nan), scipy.special.stdtrit(_FREEDOM, (1 + coverage) / 2)
     order = np.argsort(known, kind="stable")
     counts, starts = np.unique(known[order], return_index=True)
     for number, rows in zip(counts, np.split(order, starts[1:]), strict=False):
         own = errors[max(number - recent, 0) : number]
         own = np.sort(own[~np.isnan(own)])
         if (quantile := conformal_quantile(np.abs(own), coverage)) < np.inf:
-            prior = special.stdtr(_FREEDOM, -headroom[rows] * unit / (quantile or 1e-9))
+            prior = scipy.special.stdtr(_FREEDOM, -headroom[rows] * unit / (quantile or 1e-9))
             above = np.interp(headroom[rows], own, np.linspace(len(own), 0, len(own)))
             chance[rows] = (above + _PRIOR_ERRORS * prior) / (len(own) + _PRIOR_ERRORS)
     return chance

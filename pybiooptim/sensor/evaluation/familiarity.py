@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.data.records import Labs
+from pybiooptim.sensor.data.records import Labs, distinct
 from pybiooptim.sensor.features.components import fit_components, is_wide
 from pybiooptim.sensor.features.feature_map import FeatureMap
 from pybiooptim.sensor.features.scaling import input_scale
 from pybiooptim.sensor.models.model import WINDOW
 
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE = 128
 _LEAST_SHARE = 0.2
 
 
@@ -43,16 +43,18 @@ class Familiarity:
         far, outside = np.ones(len(x), dtype=bool), np.zeros(x.shape, dtype=bool)
         if not len(lab_x):
             return far, outside
-        last = np.clip(known, 1, len(lab_x)) - 1
-        low, high = np.minimum.accumulate(lab_x), np.maximum.accumulate(lab_x)
+        last = np.minimum(np.maximum(known, 1), len(lab_x)) - 1
+        ends, place = distinct(last)
+        low, high = np.minimum.accumulate(lab_x)[ends], np.maximum.accumulate(lab_x)[ends]
         margin = self.margin * (high - low) + 1e-9 * np.abs(high)
         low, high = (low - margin)[:, sources], (high + margin)[:, sources]
         plain = features[:, : feature_map.plain]
-        rows, columns = np.nonzero((plain < low[last]) | (plain > high[last]))
+        rows, columns = np.nonzero((plain < low[place]) | (plain > high[place]))
         outside[rows, sources[columns]] = True
+        x, lab_x = self.placed(x), self.placed(lab_x)
         for start in range(0, len(x), _ROWS_AT_ONCE):
             block = slice(start, start + _ROWS_AT_ONCE)
-            squares = self.squared_distances(x[block], lab_x)
+            squares = _squared_distances(x[block], lab_x)
             usable = np.arange(len(lab_x)) < known[block, None]
             far[block] = ~((squares <= self.radius**2) & usable).any(axis=1)
         if feature_map.progress is not None:
@@ -60,14 +62,17 @@ class Familiarity:
             far |= features[:, -1] > (1 + self.margin) * oldest
         return far, outside
 
-    def squared_distances(self, x: Floats, lab_x: Floats) -> Floats:
-        first, second = (np.clip((v - self.offset) * self.gain, -1e6, 1e6) for v in (x, lab_x))
-        if self.damping is not None:
-            first, second = (z - z @ self.damping @ self.damping.T for z in (first, second))
-        squares = first @ (-2 * second.T)
-        squares += (first**2).sum(axis=1)[:, None]
-        squares += (second**2).sum(axis=1)
-        return squares
+    def placed(self, x: Floats) -> Floats:
+        """Rows as points, between which plain distance counts."""
+        z = ((x - self.offset) * self.gain).clip(-1e6, 1e6)
+        return z if self.damping is None else z - z @ self.damping @ self.damping.T
+
+
+def _squared_distances(first: Floats, second: Floats) -> Floats:
+    squares = (-2 * first) @ second.T
+    squares += np.einsum("ij,ij->i", first, first)[:, None]
+    squares += np.einsum("ij,ij->i", second, second)
+    return squares
 
 
 def fit_familiarity(labs: Labs, effects: Floats, grouped: bool, seed: int) -> Familiarity:
@@ -79,7 +84,8 @@ def fit_familiarity(labs: Labs, effects: Floats, grouped: bool, seed: int) -> Fa
     labs = labs.take(np.random.default_rng(seed).permutation(len(labs))[: WINDOW.least])
     lab_x = labs.features[:, : len(effects)]
     metric = _for_spectra(lab_x) if is_wide(lab_x) else _by_effects(lab_x, effects)
-    squares = metric.squared_distances(lab_x, lab_x)
+    points = metric.placed(lab_x)
+    squares = _squared_distances(points, points)
     # A row is no neighbour of itself or of its replicate. A new batch has none of its own.
     is_other = (squares > 1e-9) & ((labs.batch[:, None] != labs.batch) | (not grouped))
     nearest = np.where(is_other, squares, np.inf).min(axis=1)

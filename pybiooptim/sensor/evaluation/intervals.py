@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from pybiooptim._types import Floats, Integers
 from pybiooptim.sensor.models.model import Prediction
@@ -69,7 +69,7 @@ def fit_spread(predicted: Prediction, y: Floats) -> Spread:
 
     start = np.r_[_PRIOR_SHARES, 0.0, 1.0]
     bounds = [(-1, 1), (-8, 2), (-8, 2), (-8, 2), (-12, 12), (1, 1.5)]
-    logs = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    logs = scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     weights = np.exp(logs[:4] + logs[4]) * gains ** [1, 1, logs[5], 1] * size**2
     return Spread(weights, base, power=float(logs[5]))
 

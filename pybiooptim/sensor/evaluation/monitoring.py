@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from itertools import accumulate
+from statistics import NormalDist
 
 import numpy as np
-from scipy import special
 
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.data.records import Labs
+from pybiooptim.sensor.data.records import Labs, distinct, running_counts
 from pybiooptim.sensor.evaluation.intervals import recent_quantiles
 
 
@@ -35,7 +35,7 @@ class Monitor:
 
     def quantiles(self, errors: Floats, monitored: Booleans, known: Integers) -> Floats:
         """What the expected spread is multiplied by: enough for the long run and for the short."""
-        counts, place = np.unique(known, return_inverse=True)
+        counts, place = distinct(known)
         long_run = recent_quantiles(errors, counts, self.memory, self.coverage)
         size = max(round(self.misses / (1 - self.coverage)) - 1, self.short_memory)
         latest = _latest(np.where(monitored, errors, np.nan), counts, min(size, self.memory))
@@ -54,14 +54,14 @@ class Monitor:
             out = labs.distance[monitored] / labs.width[monitored]
         miss = np.log((1 - self.failing * self.coverage) / (1 - self.coverage))
         # A narrow interval is often missed by a multiple, so size is judged as for one of 90 %.
-        narrow = min(special.ndtri((1 + self.coverage) / 2) / special.ndtri(0.95), 1)
+        narrow = min(NormalDist().inv_cdf((1 + self.coverage) / 2) / NormalDist().inv_cdf(0.95), 1)
         size = self.size_weight * np.log(np.fmax(out * narrow, 1))
         # A hit shows nothing if its interval was far wider than the fit's errors called for.
         telling = labs.width[monitored] <= self.far_above**2 * self.usual_error
         evidence = np.where(out > 1, miss + size, np.log(self.failing) * telling)
         top = self.ceiling
         sums = accumulate(evidence.tolist(), lambda a, b: min(max(a + b, 0.0), top), initial=0.0)
-        return np.fromiter(sums, float)[np.r_[0, np.cumsum(monitored)][known]]
+        return np.fromiter(sums, float)[running_counts(monitored)[known]]
 
     def cautious_quantiles(self, labs: Labs, known: Integers) -> Floats:
         """The largest of the latest errors while misses are mounting, and otherwise 0."""
@@ -78,7 +78,7 @@ class Monitor:
 
         Intervals that are wide enough hold even then, but such a prediction tells nothing.
         """
-        counts, place = np.unique(known, return_inverse=True)
+        counts, place = distinct(known)
         growth = self.growth(labs, counts)
         lost = growth > self.far_above
         if len(doubtful := np.flatnonzero((growth > 1) & ~lost)):
@@ -103,5 +103,5 @@ def usual_error(y: Floats, predicted: Floats) -> float:
 def _latest(values: Floats, known: Integers, size: int) -> Floats:
     """For each count, the last `size` values among that many that are not NaN; padded with NaN."""
     present = ~np.isnan(values)
-    padded = np.r_[np.full(size, np.nan), values[present]]
-    return padded[np.r_[0, np.cumsum(present)][known][:, None] + np.arange(size)]
+    padded = np.concatenate([np.full(size, np.nan), values[present]])
+    return padded[running_counts(present)[known][:, None] + np.arange(size)]

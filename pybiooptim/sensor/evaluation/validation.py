@@ -10,7 +10,7 @@ import numpy as np
 from pybiooptim._progress import counted
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.clock import Clock
-from pybiooptim.sensor.data.records import Examples, Labs, Readings, Results, locate
+from pybiooptim.sensor.data.records import Examples, Labs, Readings, Results, locate, running_counts
 from pybiooptim.sensor.evaluation.baselines import mean_and_linear
 from pybiooptim.sensor.evaluation.folds import Fold, Scheme
 from pybiooptim.sensor.models.model import Model, Prediction
@@ -149,7 +149,7 @@ def _replay(
         sensor[view.rows] = np.column_stack(list(vars(predicted).values()))
         # Without time, no lab value falls due while the rows are scored.
         is_later = (locate(np.sort(fitted.trained.keys), open_labs.keys) < 0) & timed
-        known = np.r_[0, np.cumsum(is_later)][view.known]
+        known = running_counts(is_later)[view.known]
         baselines[:, view.rows] = mean_and_linear(
             fitted.trained, open_labs.take(is_later), known, rows, inputs
         )

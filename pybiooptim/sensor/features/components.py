@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from pybiooptim._types import Floats
-from pybiooptim.regressors.base import reciprocal
+from pybiooptim.regressors.scaling import reciprocal
 from pybiooptim.sensor.features.scaling import InputScale, input_scale
 
 MOST_INPUTS = 2000
@@ -60,7 +60,7 @@ def principal_axes(z: Floats, count: int) -> tuple[Floats, Floats]:
     """Of centred rows: at least one axis and at most `count`, and the deviation along each."""
     z = _thinned(z)
     is_flat = len(z) < z.shape[1]
-    squares, vectors = linalg.eigh(z @ z.T if is_flat else z.T @ z, driver="evd")
+    squares, vectors = scipy.linalg.eigh(z @ z.T if is_flat else z.T @ z, driver="evd")
     kept = max(min(count, int(np.sum(squares > 1e-12 * squares[-1]))), 1)
     lengths, vectors = np.sqrt(np.maximum(squares[::-1][:kept], 0)), vectors[:, ::-1][:, :kept]
     axes = z.T @ vectors * reciprocal(lengths) if is_flat else vectors

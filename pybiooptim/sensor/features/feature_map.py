@@ -1,11 +1,12 @@
 """Screened inputs, and their lags and averages. All look only backwards, within one batch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from pybiooptim._derived import Derived
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.records import Readings, pair
 from pybiooptim.sensor.data.screening import GOOD, Screen, Screened, States
@@ -41,7 +42,7 @@ class FeatureMap:
     half_lives_kept: float = 30  # a reading this old weighs 1e-9
     progress: Progress | None = None
 
-    @property
+    @Derived
     def sources(self) -> Integers:
         """The input behind each feature. A batch's age has none, and gets -1."""
         later = self.progress.sources if self.progress else ()
@@ -69,30 +70,29 @@ class FeatureMap:
 
     def context(self, rows: Readings, wanted: Integers) -> tuple[Readings, Integers]:
         """The rows that the `wanted` ones look back on, and the places of those among them."""
-        steps = [lag + 1 + self.half_lives_kept * life for _, lag, life in self.lags]
-        lookback = max(
-            max(steps, default=0) * self.step, self.progress.span if self.progress else 0
-        )
-        keys = pair(rows.batch[wanted], rows.time[wanted] - lookback - self.screen.lookback)
+        if not len(wanted):
+            return rows.take(wanted), wanted
+        keys = pair(rows.batch[wanted], rows.time[wanted] - self._lookback - self.screen.lookback)
         # A few rows more, since a gap's length and a run of repeats are counted from them.
-        starts = np.minimum(np.searchsorted(rows.keys, keys), wanted) - self.screen.fewest_repeats
-        size = len(rows) + 1
-        opened = np.bincount(starts.clip(0), minlength=size)
-        needed = np.cumsum(opened - np.bincount(wanted + 1, minlength=size))[:-1] > 0
-        if needed.all():
-            return rows, wanted
-        return rows.take(needed), np.cumsum(needed)[wanted] - 1
+        starts = np.maximum(
+            np.minimum(rows.keys.searchsorted(keys), wanted) - self.screen.fewest_repeats, 0
+        )
+        first, size = starts.min(), wanted.max() + 1 - starts.min()
+        rows, starts, wanted = rows.take(slice(first, first + size)), starts - first, wanted - first
+        opened = np.bincount(starts, minlength=size + 1) - np.bincount(wanted + 1)
+        needed = opened.cumsum()[:-1] > 0
+        return (rows, wanted) if needed.all() else (rows.take(needed), needed.cumsum()[wanted] - 1)
 
     def features(self, rows: Readings, wanted: Integers) -> Floats:
         rows, wanted = self.context(rows, wanted)
-        return self._features(rows, wanted, self.screen.apply(rows))
+        return self._features(rows, self._earlier(rows, wanted), self.screen.apply(rows))
 
     def describe(self, rows: Readings, wanted: Integers) -> Description:
         rows, wanted = self.context(rows, wanted)
-        screened = self.screen.apply(rows)
+        screened, earlier = self.screen.apply(rows), self._earlier(rows, wanted)
         features, doubt = (
-            self._features(rows, wanted, screened),
-            self._doubt(rows, wanted, screened),
+            self._features(rows, earlier, screened),
+            self._doubt(rows, earlier, screened),
         )
         return Description(features, doubt, screened.state[wanted], screened.unknown[wanted])
 
@@ -118,37 +118,41 @@ class FeatureMap:
             standing = np.hstack([standing, later])
         return np.where(np.isin(self.sources, inputs), standing, features)
 
-    def _features(self, rows: Readings, wanted: Integers, screened: Screened) -> Floats:
-        inputs, earlier = len(self.low), self._earlier(rows, wanted)
+    def _features(
+        self, rows: Readings, earlier: dict[float, Integers], screened: Screened
+    ) -> Floats:
+        inputs, wanted = len(self.low), earlier[0]
         features = np.empty((len(wanted), inputs + len(self.lags)))
         features[:, :inputs] = screened.values[wanted]
-        for life, used, columns in self._by_half_life():
-            values = np.clip(screened.values[:, used], self.low[used], self.high[used])
+        for life, used, columns in self._by_half_life:
+            values = screened.values[:, used].clip(self.low[used], self.high[used])
             smooth = averages(rows, values, life * self.step)
-            for column, source, lag in columns:
-                features[:, column] = smooth[earlier[lag], used.index(source)]
+            for column, place, lag in columns:
+                features[:, column] = smooth[earlier[lag], place]
         if self.progress is None:
             return features
         values = np.clip(screened.values, self.low, self.high)
         return np.hstack([features, self.progress.features(rows, wanted, values)])
 
-    def _doubt(self, rows: Readings, wanted: Integers, screened: Screened) -> Floats:
+    def _doubt(self, rows: Readings, earlier: dict[float, Integers], screened: Screened) -> Floats:
         """Filled readings pass their doubt on to their lags, and gaps in time add their own."""
-        inputs, earlier, outage = len(self.low), self._earlier(rows, wanted), self._outages(rows)
+        inputs, wanted, outage = len(self.low), earlier[0], self._outages(rows)
         doubt = np.zeros((len(wanted), inputs + len(self.lags)))
         doubt[:, :inputs] = screened.doubt[wanted]
         reached = min(places.min(initial=len(rows)) for places in earlier.values())
-        for life, used, columns in self._by_half_life():
-            span = life * self.step
+        calm = _calm_before(rows, outage, reached) if not screened.doubt.any() else 0.0
+        for life, used, columns in self._by_half_life:
+            if calm > 20 * (span := life * self.step):  # what was lost then weighs under 1e-6
+                continue
             filled = screened.doubt[:, used]
             filled = averages(rows, np.sqrt(filled), span) ** 2 if filled.any() else filled
             lost = share_lost(rows, outage, span, self.step)
             any_lost = (lost[reached:] > 1e-6).any()  # a stream's start is an outage long ago
             if not (any_lost or filled.any() or outage[reached:].any()):
                 continue
-            for column, source, lag in columns:
-                place = earlier[lag]
-                doubt[:, column] = filled[place, used.index(source)]
+            for column, own, lag in columns:
+                place, source = earlier[lag], used[own]
+                doubt[:, column] = filled[place, own]
                 if any_lost:
                     # A few lost readings average out, which the third power allows for.
                     doubt[:, column] += lost[place] ** 3 * self.screen.change(source, 2 * span)
@@ -163,12 +167,23 @@ class FeatureMap:
             doubt = np.hstack([doubt, later])
         return np.minimum(doubt, 2.0)
 
-    def _by_half_life(self) -> Iterator[tuple[float, list[int], list[tuple[int, int, float]]]]:
-        """Each half-life, the inputs that use it, and their features' column, input and lag."""
-        numbered = list(enumerate(self.lags, len(self.low)))
+    @Derived
+    def _lookback(self) -> float:
+        steps = [lag + 1 + self.half_lives_kept * life for _, lag, life in self.lags]
+        return max(max(steps, default=0) * self.step, self.progress.span if self.progress else 0)
+
+    @Derived
+    def _by_half_life(self) -> list[tuple[float, Integers, list[tuple[int, int, float]]]]:
+        """Each half-life, its inputs, and each feature's column, place among those, and lag."""
+        numbered, groups = list(enumerate(self.lags, len(self.low))), []
         for life in {life for _, _, life in self.lags}:
-            columns = [(column, k, lag) for column, (k, lag, own) in numbered if own == life]
-            yield life, sorted({source for _, source, _ in columns}), columns
+            columns, sources, lags = zip(
+                *((column, k, lag) for column, (k, lag, own) in numbered if own == life),
+                strict=True,
+            )
+            used, places = np.unique(sources, return_inverse=True)
+            groups.append((life, used, list(zip(columns, places.tolist(), lags, strict=True))))
+        return groups
 
     def _earlier(self, rows: Readings, wanted: Integers) -> dict[float, Integers]:
         """For each lag, the row that it reaches from each of `wanted`."""
@@ -181,9 +196,21 @@ class FeatureMap:
 
     def _outages(self, rows: Readings) -> Floats:
         """How long before each row there should have been others."""
-        first = np.diff(rows.batch, prepend=-1) != 0
-        outage = np.where(first, rows.time - self.start, np.diff(rows.time, prepend=0) - self.step)
+        batch, time, outage = rows.batch, rows.time, rows.time - self.start
+        np.copyto(outage[1:], time[1:] - time[:-1] - self.step, where=batch[1:] == batch[:-1])
         return np.where(outage > self.step / 2, outage, 0.0)
+
+
+def _calm_before(rows: Readings, outage: Floats, place: int) -> float:
+    """How long before `place` the last outage ended, if it and all later rows are of one batch."""
+    if not outage.any():
+        return np.inf
+    last = outage.nonzero()[0][-1]
+    return (
+        rows.time[place] - rows.time[last]
+        if rows.batch[last] == rows.batch[place] == rows.batch[-1]
+        else 0.0
+    )
 
 
 def plain_feature_map(rows: Readings, screen: Screen, step: float, start: float) -> FeatureMap:

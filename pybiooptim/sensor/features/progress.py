@@ -124,7 +124,7 @@ def fit_progress(
 
 def _integrals(rows: Readings, values: Floats, first: Integers, last: Integers) -> Floats:
     """By the trapezoid rule, between pairs of rows of one batch."""
-    areas = np.zeros(values.shape, order="F")
+    areas = np.zeros(values.shape)
     lasts = np.where(np.diff(rows.batch) == 0, np.diff(rows.time), 0.0)
     areas[1:] = (values[1:] + values[:-1]) / 2 * lasts[:, None]
     sums = decaying_sums(rows, areas, np.inf)

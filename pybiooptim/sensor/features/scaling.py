@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pybiooptim._types import Booleans, Floats
-from pybiooptim.regressors.base import reciprocal, standard_scaling
+from pybiooptim.regressors.scaling import reciprocal, standard_scaling
 
 
 @dataclass(frozen=True)

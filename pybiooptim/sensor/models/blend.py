@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pybiooptim._types import Floats, Integers
-from pybiooptim.sensor.data.records import Examples
+from pybiooptim.sensor.data.records import Examples, distinct
 from pybiooptim.sensor.models.gaussian_process import Factored, GaussianProcess
 from pybiooptim.sensor.models.views import Anchored, Anchors, Past, View
 from pybiooptim.sensor.models.whitening import whiten
@@ -50,23 +50,25 @@ class Blend:
             value, deviation = processes[0].predict(labs, rows, known)
             is_lead = np.outer(np.arange(len(processes)) == 0, np.ones(len(rows)))
             return value * is_lead, deviation * is_lead, is_lead
-        learned = self._learned(processes, labs)
+        learned = self._learned(processes, labs, int(known.max(initial=1)))
         seen, weights = self.anchors.attach(learned.past, rows, known), learned.weights[:, known]
         values = np.zeros_like(weights)
         values[0], deviation = processes[0].infer(learned.solved[0], rows, known)
+        counts, line = distinct(known)
         for k, view in enumerate(self.views[1:], 1):
             weights[k] *= seen.share if view.anchored else 1.0
             used = weights[k] > 0
             part = seen if used.all() else seen.take(used)
-            means = processes[k].means(learned.solved[k], view.apply(part), known[used])
+            means = processes[k].means(learned.solved[k], view.apply(part), counts, line[used])
             values[k, used] = view.origin(part) + means
         # A deviation costs a solve for each row, so all take the lead's, on their own scale.
         slopes = [process.target.slope(own) for process, own in zip(processes, values, strict=True)]
         return values, deviation * np.array(slopes) / slopes[0], weights
 
-    def _learned(self, processes: list[GaussianProcess], labs: Examples) -> _Learned:
+    def _learned(self, processes: list[GaussianProcess], labs: Examples, used: int) -> _Learned:
+        """What was last learned will do if the `used` values are the same."""
         last = _LAST_LEARNED.get(self)
-        if last is None or last.processes != processes or not _alike(last.labs, labs):
+        if last is None or last.processes != processes or not _begin_alike(last.labs, labs, used):
             last = _LAST_LEARNED[self] = self._learn(processes, labs)
         return last
 
@@ -84,7 +86,7 @@ class Blend:
         ]
         squares = ((np.array(said) - past.labs.y) / lead.target.scale) ** 2
         # A jump that no member saw coming must not drown all their other errors.
-        gross = (self.outlier_limit * solved[0].factor.diagonal()) ** 2
+        gross = (self.outlier_limit * solved[0].deviations) ** 2
         squares /= np.maximum(squares.min(axis=0) / gross, 1)
         # What is left of a doubted value is the lead's own opinion, which cannot judge it.
         doubted = np.abs(past.labs.y - labs.y) > labs.margin + 1e-6 * lead.target.scale
@@ -120,6 +122,7 @@ class Blend:
 _LAST_LEARNED: WeakKeyDictionary[Blend, _Learned] = WeakKeyDictionary()
 
 
-def _alike(first: Examples, second: Examples) -> bool:
+def _begin_alike(first: Examples, second: Examples, size: int) -> bool:
     names = ("y", "time", "batch", "margin", "fill_variance", "features")
-    return all(np.array_equal(getattr(first, name), getattr(second, name)) for name in names)
+    pairs = ((getattr(first, name), getattr(second, name)) for name in names)
+    return all(one is other or np.array_equal(one[:size], other[:size]) for one, other in pairs)

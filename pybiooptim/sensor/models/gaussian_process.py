@@ -4,14 +4,13 @@ The leading rows of a Cholesky factor are the factor of the leading lab values. 
 serves every row of a table, each cut off at the values that it may know.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import linalg
+import scipy
 
-from pybiooptim._blas import quiet_blas
+from pybiooptim import kernels
 from pybiooptim._types import Floats, Integers
 from pybiooptim.regressors.covariance import Covariance
 from pybiooptim.sensor.data.records import Examples
@@ -19,9 +18,7 @@ from pybiooptim.sensor.features.scaling import InputScale, Projection, TargetSca
 from pybiooptim.sensor.models.ensemble import Run
 from pybiooptim.sensor.models.whitening import range_variance, whiten
 
-# The factor grows in whole blocks, so its bits depend on the lab values and not on how they came.
-_BLOCK = 64
-_FEW_ROWS, _ROWS_AT_ONCE = 8, 1024
+_GROWTH = 64  # rows for which a factor has room before it is copied
 # The prior variance of the bias, the scaled target's being 1.
 BIAS_VARIANCE = 4.0
 
@@ -42,25 +39,30 @@ class Design:
 
 @dataclass(frozen=True)
 class Factored:
-    """`factor` is L for `points`, and `whitened` is L⁻¹y with outliers cut."""
+    """`factor` holds L for `points`, and `whitened` is L⁻¹y with outliers cut."""
 
     points: Floats  # the design's columns, then each value's noise
     y: Floats
-    factor: Floats
+    factor: Floats  # with room to grow: the rows below the points' are not theirs
     whitened: Floats
     trusted: Floats  # y with outliers cut
-    kernel: Callable[[Floats], Floats]  # between some points and all of these, less the bias
+    prior: tuple[Floats, Integers, Floats, float]  # as `kernels.process` takes it
     latest: dict[int, Floats] = field(default_factory=dict)  # of `coefficients`
 
+    @property
+    def deviations(self) -> Floats:
+        """Of each value, given those before it."""
+        return self.factor.diagonal()[: len(self.y)]
+
     def coefficients(self, counts: Integers) -> Floats:
-        """(counts, values): for each count, ascending, the weights of that many values' kernels."""
-        used = int(counts[-1])
-        if len(counts) == 1 and (found := self.latest.get(used)) is not None:
-            return found
-        surprises = self.whitened[:used] * (np.arange(used) < counts[:, None])
-        found = _solved(self.factor, surprises.T, transposed=True).T
-        self.latest.clear()
-        self.latest[used] = found[-1:].copy()
+        """(counts, values): for each count, the weights of that many values' kernels."""
+        if len(counts) > 1:
+            return kernels.process.coefficients(self.factor, self.whitened, counts)
+        # One reading after another mostly knows the same lab values.
+        if (found := self.latest.get(counts[0])) is None:
+            found = kernels.process.coefficients(self.factor, self.whitened, counts)
+            self.latest.clear()
+            self.latest[counts[0]] = found
         return found
 
     def foreseen(self, known: Integers) -> Floats:
@@ -91,30 +93,19 @@ class GaussianProcess:
 
     def infer(self, solved: Factored, rows: Examples, known: Integers) -> tuple[Floats, Floats]:
         """`predict` from lab values that are already solved."""
-        mean, variance = np.zeros(len(rows)), np.zeros(len(rows))
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            block = slice(start, start + _ROWS_AT_ONCE)
-            points = self.design.apply(rows.take(block))
-            variance[block] = self._prior_variance(points)
-            used = int(known[block].max())
-            if used:
-                kernel = self._across(points, solved, used)
-                weights = _solved(solved.factor, kernel.T).T
-                weights *= np.arange(used) < known[block, None]
-                mean[block] = weights @ solved.whitened[:used]
-                variance[block] -= np.einsum("ij,ij->i", weights, weights)
-        return self._in_units(mean, variance)
+        points = self.design.apply(rows)
+        mean, explained = kernels.process.infer(
+            *solved.prior, solved.factor, solved.whitened, self.covariance.embed(points), known
+        )
+        return self._in_units(mean, self._prior_variance(points) - explained)
 
-    def means(self, solved: Factored, rows: Examples, known: Integers) -> Floats:
-        """The values alone. Rows that know the same lab values then share one solve."""
-        mean = np.zeros(len(rows))
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            block = slice(start, start + _ROWS_AT_ONCE)
-            counts, place = np.unique(known[block], return_inverse=True)
-            if used := counts[-1]:
-                kernel = self._across(self.design.apply(rows.take(block)), solved, used)
-                mean[block] = np.einsum("ij,ij->i", kernel, solved.coefficients(counts)[place])
-        return self.target.invert(mean)
+    def means(self, solved: Factored, rows: Examples, counts: Integers, line: Integers) -> Floats:
+        """The values alone, each from the first `counts[line]`. Each count takes one solve."""
+        points, weights = (
+            self.covariance.embed(self.design.apply(rows)),
+            solved.coefficients(counts),
+        )
+        return self.target.invert(kernels.process.means(*solved.prior, weights, points, line))
 
     def formula(self, labs: Examples, features: Floats, run: Run) -> tuple[Floats, Floats]:
         """`predict` without time and with all of `labs` known, as array arithmetic."""
@@ -122,7 +113,8 @@ class GaussianProcess:
         points = self.design.scale.apply(features[:, self.design.columns])
         support = solved.points[:, : len(self.design.columns)]
         kernel = run(self.covariance, points, support) + self.bias_variance
-        weights = kernel @ _solved(solved.factor, np.eye(len(labs))).T
+        factor = solved.factor[: len(labs), : len(labs)]
+        weights = kernel @ scipy.linalg.solve_triangular(factor, np.eye(len(labs)), lower=True).T
         variance = self._prior_variance(points) - (weights**2).sum(axis=1)
         return self._in_units(weights @ solved.whitened, variance)
 
@@ -137,43 +129,16 @@ class GaussianProcess:
         y, margin = (low + high) / 2, (high - low) / 2
         points = np.column_stack([self.design.apply(labs), noise + range_variance(margin)])
         last = _LAST_SOLVED.get(self)
-        alike = 0 if last is None else _leading_alike(last.points, points)
-        if last is not None and alike == len(points) == len(last.points):
-            if np.array_equal(last.y, y):
-                return last
-            factor = last.factor
-        else:
-            kept = alike - alike % _BLOCK
-            factor = np.zeros((len(points), len(points)), order="F")
-            if last is not None:
-                factor[:kept, :kept] = last.factor[:kept, :kept]
-            self._extend(factor, points, kept)
+        if last and np.array_equal(last.y, y) and np.array_equal(last.points, points):
+            return last
+        prior = *self.covariance.centered_on(points), self.bias_variance
+        # Taken out, so that no other thread grows the same factor.
+        factor, done = _room_for(points, _LAST_SOLVED.pop(self, None))
+        if not kernels.process.extend(*prior, points[:, -1], factor, done):
+            raise np.linalg.LinAlgError("The lab values' covariance is singular.")
         whitened, trusted = whiten(factor, y, margin, self.outlier_limit)
-        solved = _LAST_SOLVED[self] = Factored(
-            points, y, factor, whitened, trusted, self.covariance.against(points)
-        )
+        solved = _LAST_SOLVED[self] = Factored(points, y, factor, whitened, trusted, prior)
         return solved
-
-    @quiet_blas()
-    def _extend(self, factor: Floats, points: Floats, done: int) -> None:
-        for start in range(done, len(points), _BLOCK):
-            block = slice(start, start + _BLOCK)
-            kernel = self._kernel(points[block], points[: block.stop])
-            side = _solved(factor, kernel[:, :start].T).T
-            corner = kernel[:, start:] - side @ side.T + np.diag(points[block, -1])
-            factor[block, :start] = side
-            factor[block, block] = linalg.cholesky(corner, lower=True, check_finite=False)
-
-    def _across(self, points: Floats, solved: Factored, used: int) -> Floats:
-        """The kernel with the first `used` lab rows. For few points, their layout is the cost."""
-        if len(points) <= _FEW_ROWS:
-            return solved.kernel(points)[:, :used] + self.bias_variance
-        return self._kernel(points, solved.points[:used])
-
-    def _kernel(self, points: Floats, support: Floats) -> Floats:
-        kernel = self.covariance.matrix(points, support)
-        kernel += self.bias_variance
-        return kernel
 
     def _prior_variance(self, points: Floats) -> Floats:
         variance = np.full_like(points[:, 0], self.bias_variance)
@@ -188,11 +153,17 @@ class GaussianProcess:
 _LAST_SOLVED: WeakKeyDictionary[GaussianProcess, Factored] = WeakKeyDictionary()
 
 
-def _solved(factor: Floats, sides: Floats, transposed: bool = False) -> Floats:
-    """Solves with as much of the factor as `sides` has rows, which LAPACK reads without a copy."""
-    if not len(sides):
-        return sides
-    return linalg.lapack.dtrtrs(factor[:, : len(sides)], sides, lower=True, trans=transposed)[0]
+def _room_for(points: Floats, last: Factored | None) -> tuple[Floats, int]:
+    """A factor that begins with the rows which `last` has in common, and how many those are."""
+    alike = _leading_alike(last.points, points) if last else 0
+    if last and alike == len(last.points) and len(points) <= len(last.factor):
+        return last.factor, alike
+    # A width that is an odd number of cache lines keeps the rows from evicting each other.
+    size = (len(points) // _GROWTH + 1) * _GROWTH + 8
+    factor = np.zeros((size, size))
+    if last:
+        factor[:alike, :alike] = last.factor[:alike, :alike]
+    return factor, alike
 
 
 def _leading_alike(first: Floats, second: Floats) -> int:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from pybiooptim._parameters import check_memory
 from pybiooptim._types import Floats, Integers
@@ -36,15 +36,15 @@ def choose_lags(
     pilot, _ = tune_process(_PILOT, labs, some, feature_map.step, np.arange(len(labs)))
     points = pilot.design.apply(labs)
     nuisance = Covariance(drift_terms(pilot)).matrix(points, points) + BIAS_VARIANCE
-    factor = linalg.cholesky(nuisance + pilot.noise * np.eye(len(labs)), lower=True)
-    y = linalg.solve_triangular(factor, pilot.target.apply(labs.y), lower=True)
+    factor = scipy.linalg.cholesky(nuisance + pilot.noise * np.eye(len(labs)), lower=True)
+    y = scipy.linalg.solve_triangular(factor, pilot.target.apply(labs.y), lower=True)
 
     def whitened(lags: list[Lag]) -> Floats:
         cells = 4 * len(lags) * len(labs)
         check_memory(f"Choosing lags for {inputs:,} inputs", cells, "Use fewer.")
         candidates = replace(feature_map, lags=lags).features(rows, places)[:, inputs:]
         candidates = input_scale(candidates, 0.0, "tails").apply(candidates)
-        return linalg.solve_triangular(factor, candidates, lower=True)
+        return scipy.linalg.solve_triangular(factor, candidates, lower=True)
 
     searched = list(range(inputs))
     if most is not None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.data.records import Examples, Labs
+from pybiooptim.sensor.data.records import Examples, Labs, distinct, running_counts
 from pybiooptim.sensor.features.feature_map import FeatureMap
 from pybiooptim.sensor.models.blend import Blend
 from pybiooptim.sensor.models.ensemble import Ensemble
@@ -36,8 +36,8 @@ class Window:
     def split(self, known: Integers, forgotten: int) -> Iterator[tuple[Integers, slice]]:
         """Rows that use the same stored lab values, and those. `known` counts stored values."""
         starts = np.maximum(self.first_in_use(known + forgotten) - forgotten, 0)
-        for start in np.unique(starts):
-            yield np.flatnonzero(starts == start), slice(start, start + self.capacity)
+        for start in distinct(starts)[0].tolist():
+            yield (starts == start).nonzero()[0], slice(start, start + self.capacity)
 
 
 WINDOW = Window()
@@ -96,7 +96,8 @@ class Model:
             for part, method in ((by_process, self._by_processes), (~by_process, self._corrected)):
                 chosen = index[part[index]]
                 if len(chosen):
-                    out[:, chosen] = method(in_use, rows.take(chosen), known[chosen] - window.start)
+                    own = rows if len(chosen) == len(rows) else rows.take(chosen)
+                    out[:, chosen] = method(in_use, own, known[chosen] - window.start)
         return Prediction(np.maximum(out[0], self.floors(labs, known)), out[1], out[2])
 
     def _by_processes(self, labs: Labs, rows: Examples, known: Integers) -> tuple[Floats, ...]:
@@ -125,5 +126,7 @@ class Model:
 
     def _lately(self, marks: Booleans, known: Integers) -> Booleans:
         """Whether two of each row's newest lab values are marked. One may be a slip."""
-        total = np.r_[0, np.cumsum(marks)]
+        if not marks.any():
+            return np.zeros(len(known), dtype=bool)
+        total = running_counts(marks)
         return total[known] - total[np.maximum(known - self.range_memory, 0)] >= 2

@@ -1,7 +1,7 @@
 """The linear members of an ensemble. Inputs and target come standardised."""
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from pybiooptim._types import Floats, Integers
 from pybiooptim.regressors.covariance import Covariance, Expansion, Term
@@ -42,7 +42,7 @@ def fit_ridge(scores: Floats, axes: Floats, y: Floats, folds: Integers) -> Expan
     errors = np.zeros(len(penalties))
     for fold in np.unique(folds):
         x, values = scores[folds == fold], y[folds == fold]
-        sizes, turn = linalg.eigh(gram - x.T @ x, driver="evd")
+        sizes, turn = scipy.linalg.eigh(gram - x.T @ x, driver="evd")
         slopes = ((moments - values @ x) @ turn)[:, None] / (sizes[:, None] + penalties)
         errors += np.sum((x @ turn @ slopes - values[:, None]) ** 2, axis=0)
     slopes = np.linalg.solve(gram + penalties[errors.argmin()] * np.eye(len(gram)), moments)

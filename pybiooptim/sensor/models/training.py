@@ -6,12 +6,9 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
 from pybiooptim._splits import batch_spans
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.regressors.base import ScaledRegressor
 from pybiooptim.regressors.covariance import Covariance
 from pybiooptim.regressors.system import solve, solve_on_landmarks
 from pybiooptim.sensor.data.clock import Clock, SeparateClocks
@@ -21,7 +18,7 @@ from pybiooptim.sensor.data.screening import fit_screen, open_screen
 from pybiooptim.sensor.features.feature_map import FeatureMap, plain_feature_map
 from pybiooptim.sensor.features.progress import Progress, fit_progress
 from pybiooptim.sensor.features.scaling import input_scale, target_scale
-from pybiooptim.sensor.models.ensemble import Ensemble, Member, Scaled, StandIn
+from pybiooptim.sensor.models.ensemble import Ensemble, Member, Scaled
 from pybiooptim.sensor.models.forest import Forest, extended, grow_forest
 from pybiooptim.sensor.models.gaussian_process import GaussianProcess
 from pybiooptim.sensor.models.lags import choose_lags
@@ -54,13 +51,6 @@ class Specification:
     seed: int
     sampler: Sampler | None = None
     grouped: bool = False  # the lab values come from several batches
-
-
-def _drop_rows(estimator: Any) -> None:
-    """A regressor keeps training rows for its deviations, which a sensor never asks for."""
-    if isinstance(estimator, ScaledRegressor):
-        for name in ("kept_x_", "kept_y_", "kept_weight_", "kept_group_"):
-            setattr(estimator, name, None)
 
 
 def _floor(y: Floats) -> float:
@@ -196,15 +186,14 @@ class Trainer:
         return self._scaled(columns, partial(fit_plane, batch=batch, sample=self._sample()))
 
     def _stand_in(self) -> Member:
-        estimator = clone(self.specification.estimator)
-        # Other libraries' pipelines may pick columns by name; ours predict faster without names.
-        names = self.feature_map.names(self.specification.names)
-        named = None if isinstance(estimator, ScaledRegressor) else [names[k] for k in self.columns]
-        member = StandIn(self.columns, named, estimator)
-        grouped = self.specification.grouped and has_fit_parameter(estimator, "groups")
-        options = {"groups": self.labs.batch} if grouped else {}
-        estimator.fit(member.inputs(self.labs.features), self.labs.y, **options)
-        _drop_rows(estimator)
+        from pybiooptim.sensor.models.stand_in import fit_stand_in  # it imports scikit-learn
+
+        specification = self.specification
+        names = self.feature_map.names(specification.names)
+        member = fit_stand_in(
+            specification.estimator, self.labs, self.columns, names, specification.grouped
+        )
+        estimator = member.inner
         for label, name in (("search", "search_curve_"), ("training MSE", "loss_curve_")):
             if len(getattr(estimator, name, ())):
                 self.curves[label] = np.asarray(getattr(estimator, name), dtype=float)

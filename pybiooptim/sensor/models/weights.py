@@ -1,7 +1,7 @@
 """The weights of an ensemble, from its members' held-out predictions."""
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from pybiooptim._types import Floats, Integers
 from pybiooptim.sensor.models.outliers import is_outlier
@@ -38,5 +38,5 @@ def ensemble_weights(predictions: Floats, y: Floats, groups: Integers) -> Floats
 def _least_error(errors: Floats) -> Floats:
     # The extra equation only fixes the weights' scale, which the division undoes.
     system = np.vstack([errors, np.ones(errors.shape[1])])
-    weights = nnls(system, np.append(np.zeros(len(errors)), 1.0), maxiter=1000)[0]
+    weights = scipy.optimize.nnls(system, np.append(np.zeros(len(errors)), 1.0), maxiter=1000)[0]
     return weights / weights.sum()

@@ -1,11 +1,10 @@
 """Each lab value's surprise, given those before it: where outliers and censoring come in."""
 
 import numpy as np
-from scipy import linalg, special
+import scipy
 
+from pybiooptim import kernels
 from pybiooptim._types import Floats
-
-_BLOCK = 128
 
 
 def expected_between(low: Floats | float, high: Floats | float) -> Floats:
@@ -13,8 +12,8 @@ def expected_between(low: Floats | float, high: Floats | float) -> Floats:
     # Mirrored into the lower tail, where the logarithms keep their digits.
     side = np.where(low + high > 0, -1.0, 1.0)
     near, far = np.maximum(side * low, side * high), np.minimum(side * low, side * high)
-    log_near = special.log_ndtr(near)
-    mass = -np.expm1(special.log_ndtr(far) - log_near)
+    log_near = scipy.special.log_ndtr(near)
+    mass = -np.expm1(scipy.special.log_ndtr(far) - log_near)
     drop = np.exp(-(near**2) / 2 - log_near) * np.expm1((near**2 - far**2) / 2) / np.sqrt(2 * np.pi)
     return side * np.clip(drop / np.maximum(mass, 1e-300), far, near)
 
@@ -31,31 +30,18 @@ def whiten(factor: Floats, y: Floats, margin: Floats, limit: float) -> tuple[Flo
     same direction confirms the first, so a real step is followed one lab value late. A value with
     a margin counts as what is expected within it, so it surprises only those who expected more.
     """
-    whitened, last = np.zeros(len(y)), (-2, 0.0)
-    rest, trusted = y.copy(), y.copy()
-    for start in range(0, len(y), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        corner, censored = np.asfortranarray(factor[block, block]), margin[block] > 0
-        checked = 0
-        while True:
-            surprise = linalg.blas.dtrsv(corner, rest[block], lower=True)
-            doubted = np.flatnonzero(((np.abs(surprise) > limit) | censored)[checked:])
-            if not len(doubted):
-                break
-            place = checked + doubted[0]
-            value, deviation = surprise[place], corner[place, place]
-            if censored[place]:
-                value = _censored_surprise(value, deviation, margin[start + place])
-            if abs(value) > limit:
-                confirmed = last[0] == start + place - 1 and last[1] * value > 0
-                allowed = max(limit**2 / abs(value), abs(last[1]) if confirmed else 0.0)
-                last, value = (start + place, value), np.clip(value, -allowed, allowed)
-            cut = (surprise[place] - value) * deviation
-            rest[start + place] -= cut
-            trusted[start + place] -= cut
-            checked = place + 1
-        whitened[block] = surprise
-        rest[block.stop :] -= factor[block.stop :, block] @ surprise
+    whitened, trusted, last = np.zeros(len(y)), y.copy(), (-2, 0.0)
+    limits, place = np.where(margin > 0, -1.0, limit), -1
+    while (place := kernels.process.substitute(factor, y, limits, whitened, place + 1)) < len(y):
+        value, deviation = whitened[place], factor[place, place]
+        if margin[place] > 0:
+            value = _censored_surprise(value, deviation, margin[place])
+        if abs(value) > limit:
+            confirmed = last[0] == place - 1 and last[1] * value > 0
+            allowed = max(limit**2 / abs(value), abs(last[1]) if confirmed else 0.0)
+            last, value = (place, value), min(max(value, -allowed), allowed)
+        trusted[place] -= (whitened[place] - value) * deviation
+        whitened[place] = value
     return whitened, trusted
 
 

@@ -13,7 +13,7 @@ from pybiooptim.sensor.data.records import Examples, Labs
 from pybiooptim.sensor.data.screening import HELD, IMPLAUSIBLE, MISSING, STUCK, States, silent
 from pybiooptim.sensor.evaluation.exceedance import chance_above
 from pybiooptim.sensor.online.standing import standing
-from pybiooptim.sensor.online.state import Fitted, Memory
+from pybiooptim.sensor.online.state import Expected, Fitted, Memory
 
 # In order of precedence: a row gets the first that applies. Only `recommend` says "unreachable".
 STATUSES = (
@@ -84,8 +84,15 @@ class _Estimates(NamedTuple):
     out_of_range: Booleans  # (rows, inputs)
 
 
-def answer(fitted: Fitted, memory: Memory, query: Query, limit: float | None = None) -> Answer:
-    found = _estimate(fitted, memory, query, limit)
+def answer(
+    fitted: Fitted,
+    memory: Memory,
+    query: Query,
+    limit: float | None = None,
+    expected: Expected | None = None,
+) -> Answer:
+    """`expected` is the query's predictions, if they have been made."""
+    found = _estimate(fitted, memory, query, limit, expected)
     width = found.quantile * np.sqrt(found.spread**2 + query.fill_variance)
     # Stuck probes still leave the lab values to go on. A row with no reading at all gets nothing.
     empty = fitted.layout.without_readings(silent(query.state, query.unknown))
@@ -120,25 +127,27 @@ def tabulate(
         status[places], reason[places] = said.words()
         for name, values in (numbers | chances).items():
             values[places] = getattr(said, name)
-    columns = numbers | {
-        "lab_age": layout.spans(numbers["lab_age"]),
-        "status": status,
-        "reason": reason,
+    columns = numbers | {"status": status, "reason": reason} | chances
+    return {name: values[:-1] for name, values in columns.items()} | {
+        "lab_age": layout.spans(numbers["lab_age"][:-1])
     }
-    return {name: values[:-1] for name, values in (columns | chances).items()}
 
 
-def _estimate(fitted: Fitted, memory: Memory, query: Query, limit: float | None) -> _Estimates:
+def _estimate(
+    fitted: Fitted, memory: Memory, query: Query, limit: float | None, expected: Expected | None
+) -> _Estimates:
     in_fit, monitor, size = fitted.clock.fitted(query), fitted.monitor, len(query)
     numbers, marks = np.full((6, size), np.nan), np.zeros((4, size), dtype=bool)
     found = _Estimates._make([*numbers, *marks, np.zeros_like(query.unknown)])
-    for index, labs, known in fitted.knowledge(memory, query, in_fit):
+    value, spread = expected or fitted.predict(memory, query, in_fit)
+    for part, labs, known in fitted.knowledge(memory, query, in_fit):
+        index = np.arange(size)[part]
         old = found.too_old[index] = _before_memory(fitted, memory, query, index, labs, known)
         index, known = index[~old], known[~old]
         if not len(index):
             continue
-        rows, live = query.take(index), ~in_fit[index]
-        found.value[index], found.spread[index] = fitted.predict(memory, labs, rows, known, ~live)
+        rows, live = query.take(index if old.any() else part), ~in_fit[index]
+        found.value[index], found.spread[index] = value[index], spread[index]
         now = standing(fitted, memory, labs, known, int(rows.batch[0]))
         found.floor[index], found.detection_limit[index] = now.floor, now.detection_limit
         found.missing[index], found.lost[index] = now.missing & live, now.lost & live
@@ -179,7 +188,7 @@ def _before_memory(
     fitted: Fitted, memory: Memory, query: Query, index: Integers, labs: Labs, known: Integers
 ) -> Booleans:
     """Past rows for which lab values that they were answered from have since been dropped."""
-    if not memory.dropped:
+    if not memory.dropped or not query.past.any():
         return np.zeros(len(index), dtype=bool)
     window, rows = fitted.model.window, query.take(index)
     needed = min(len(labs) - window.stride, window.least + 1)
@@ -210,7 +219,7 @@ def _compare(
 def _findings(fitted: Fitted, query: Query, found: _Estimates, age: Floats) -> Iterator[Finding]:
     def by_input(status: str, marks: Booleans, reason: str) -> Iterator[Finding]:
         found: dict[Any, Booleans] = {}
-        for source in np.flatnonzero(marks.any(axis=0)):
+        for source in np.nonzero(marks.any(axis=0))[0]:
             found[signals[source]] = found.get(signals[source], False) | marks[:, source]
         return (Finding(status, rows, reason.format(name)) for name, rows in found.items())
 
@@ -248,6 +257,8 @@ def _lacks_history(fitted: Fitted, query: Query, spread: Floats) -> Booleans:
     feature_map = fitted.model.feature_map
     past = slice(0 if feature_map.screen.span else query.state.shape[1], None)
     marks, sources = np.zeros_like(query.unknown), feature_map.sources[past]
+    if not query.doubt.any():
+        return marks
     # An input that is missing or stuck now is reported as that.
     added = query.doubt[:, past] * fitted.fill_weights[past] * (query.state <= HELD)[:, sources]
     rows = np.flatnonzero(fitted.is_material(added.sum(axis=1), spread) & ~query.in_sample)

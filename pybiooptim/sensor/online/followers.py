@@ -1,16 +1,18 @@
 """How an input that the setting itself moves, such as pH after a dose, follows that setting."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pybiooptim._types import Floats, Integers
-from pybiooptim.regressors.lssvm import LSSVMRegressor
 from pybiooptim.sensor.data.records import Labs
 from pybiooptim.sensor.data.screening import HELD
 from pybiooptim.sensor.features.scaling import InputScale, input_scale
 from pybiooptim.sensor.online.answers import Query
+
+if TYPE_CHECKING:
+    from pybiooptim.regressors.lssvm import LSSVMRegressor
 
 _FEWEST_BLANKS = 8
 
@@ -26,7 +28,7 @@ class Follower:
     source: int
     causes: Integers  # the setting first
     scale: InputScale
-    smooth: LSSVMRegressor
+    smooth: "LSSVMRegressor"
     blanks: tuple[InputScale, Any] | None
     fade: float  # the setting over which the blanks' say falls to 1/e
     # Its mean squared error for a new case, and for one that was measured at another setting.
@@ -60,6 +62,8 @@ class Follower:
 
 def fit_follower(labs: Labs, inputs: int, moved: list[int], source: int) -> Follower:
     from sklearn.linear_model import QuantileRegressor  # slow to import, and seldom needed
+
+    from pybiooptim.regressors.lssvm import LSSVMRegressor
 
     causes = np.r_[moved[0], np.setdiff1d(np.arange(inputs), moved)]
     x, y = labs.features[:, causes], labs.features[:, source]

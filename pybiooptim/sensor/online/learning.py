@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pybiooptim._types import Booleans, Integers
+from pybiooptim._types import Integers
 from pybiooptim.sensor.data.records import Examples, Keyed, Labs, Readings, count, locate
-from pybiooptim.sensor.online.state import Fitted, Memory
+from pybiooptim.sensor.online.state import Expected, Fitted, Memory
 
+_SPARE_ROWS = 32
 _WORDS = {"rows_too_old": "before the memory", "rows_repeated": "overruled by a later row"}
 
 
@@ -50,16 +51,19 @@ class Update:
         return text
 
 
-def learn(
-    fitted: Fitted, memory: Memory, rows: Readings, score_all: bool = False
-) -> tuple[Memory, Update]:
-    """Add `rows`, dropping nothing yet. Only a replay needs every new lab value scored."""
+def learn(fitted: Fitted, memory: Memory, rows: Readings) -> tuple[Memory, Update]:
+    """Add `rows`, dropping nothing yet. Lab values that will soon be dropped are not scored."""
+    memory, first, update = take_in(fitted, memory, rows)
+    return score(
+        fitted, memory, max(first, len(memory.labs) - 2 * fitted.model.window.capacity)
+    ), update
+
+
+def take_in(fitted: Fitted, memory: Memory, rows: Readings) -> tuple[Memory, int, Update]:
+    """Add `rows`. Also returns the place from which the lab values have yet to be scored."""
     memory, fresh, update = fitted.kind.add(fitted, memory, rows)
-    if not len(fresh):
-        return memory, update
-    memory, first = store(fitted, memory, fresh)
-    newest = len(memory.labs) - 2 * fitted.model.window.capacity
-    return score(fitted, memory, first if score_all else max(first, newest)), update
+    memory, first = store(fitted, memory, fresh) if len(fresh) else (memory, len(memory.labs))
+    return memory, first, update
 
 
 def store(fitted: Fitted, memory: Memory, fresh: Examples) -> tuple[Memory, int]:
@@ -83,31 +87,52 @@ def score(fitted: Fitted, memory: Memory, first: int) -> Memory:
 
     That is every later one too, so that a corrected or withdrawn value leaves no trace.
     """
-    labs, in_fit = memory.labs, fitted.clock.fitted(memory.labs)
-    monitored = ~in_fit
-    if fitted.kind.timed:
-        monitored[np.flatnonzero(in_fit)[-fitted.monitored_in_fit :]] = True
-    places = np.flatnonzero(monitored & (np.arange(len(labs)) >= first))
-    if not len(places):
-        return memory
-    rows, live = labs.take(places), np.zeros(len(places), dtype=bool)
-    error, prediction, width = labs.error.copy(), labs.prediction.copy(), labs.width.copy()
+    return score_beside(fitted, memory, first, memory.labs.take(slice(0)))[0]
+
+
+def score_beside(
+    fitted: Fitted, memory: Memory, first: int, others: Examples
+) -> tuple[Memory, Expected]:
+    """`score`, and what is expected of other rows. Each window is factorised once for both."""
+    in_fit = fitted.clock.fitted(others)
+    if first >= len(memory.labs) or not len(places := _to_score(fitted, memory.labs, first)):
+        return memory, fitted.predict(memory, others, in_fit)
+    labs, rows = memory.labs, memory.labs.take(places)
+    prediction = labs.prediction.copy()
     prediction[places] = 0.0  # marks them as monitored
-    memory = replace(memory, labs=replace(labs, error=error, prediction=prediction, width=width))
-    spread = np.empty(len(rows))
-    for index, open_labs, known in fitted.knowledge(memory, rows, live):
-        prediction[places[index]], spread[index] = fitted.predict(
-            memory, open_labs, rows.take(index), known, live[index]
-        )
+    memory = replace(memory, labs=replace(labs, prediction=prediction))
+    # A lab row that is among the others need not be predicted twice.
+    line = locate(others.keys, rows.keys)
+    twins = np.flatnonzero(line >= 0)
+    alike = (others.features[line[twins]] == rows.features[twins]).all(axis=1)
+    line[twins[in_fit[line[twins]] | ~alike]] = -1
+    both = others.plain.join(rows.take(line < 0).plain)
+    line[line < 0] = np.arange(len(others), len(both))
+    value, spread = fitted.predict(memory, both, np.pad(in_fit, (0, len(both) - len(others))))
+    memory = _record(fitted, memory, places, Expected(value[line], spread[line]))
+    return memory, Expected(value[: len(others)], spread[: len(others)])
+
+
+def _to_score(fitted: Fitted, labs: Labs, first: int) -> Integers:
+    monitored = ~fitted.clock.fitted(labs)
+    if fitted.kind.timed:
+        monitored[np.flatnonzero(~monitored)[-fitted.monitored_in_fit :]] = True
+    return first + np.flatnonzero(monitored[first:])
+
+
+def _record(fitted: Fitted, memory: Memory, places: Integers, said: Expected) -> Memory:
+    """Store what was said of the lab values at `places`: its error, and the promised interval."""
+    labs, rows = memory.labs, memory.labs.take(places)
+    error, prediction, width = labs.error.copy(), labs.prediction.copy(), labs.width.copy()
     # The width of a row with guessed readings is itself a guess, which must not set the others'.
     # Nor may a result below a limit, whose error is not known.
-    guessed, spread = (
-        fitted.is_material(rows.fill_variance, spread),
-        np.sqrt(spread**2 + rows.fill_variance),
-    )
-    scaled = np.where(guessed | rows.censored, np.nan, (rows.y - prediction[places]) / spread)
-    error[places] = np.where(in_fit[places], error[places], scaled)
-    for index, open_labs, known in fitted.knowledge(memory, rows, live):
+    guessed = fitted.is_material(rows.fill_variance, said.spread)
+    spread = np.sqrt(said.spread**2 + rows.fill_variance)
+    scaled = np.where(guessed | rows.censored, np.nan, (rows.y - said.value) / spread)
+    prediction[places] = said.value
+    error[places] = np.where(fitted.clock.fitted(rows), rows.error, scaled)
+    memory = replace(memory, labs=replace(labs, error=error, prediction=prediction, width=width))
+    for index, open_labs, known in fitted.knowledge(memory, rows, np.zeros(len(rows), dtype=bool)):
         width[places[index]] = fitted.quantiles(open_labs, known) * spread[index]
     return memory
 
@@ -123,14 +148,16 @@ def withdraw(fitted: Fitted, memory: Memory, rows: Readings) -> Memory | None:
 def evict(fitted: Fitted, memory: Memory) -> Memory:
     """Drop what the window has passed."""
     clock, window, rows, labs = fitted.clock, fitted.model.window, memory.rows, memory.labs
-    due = len(labs) - (count(clock.pending(labs, rows)) if len(rows) else 0)
+    is_full = window.first_in_use(memory.dropped + len(labs)) > memory.dropped
+    due = len(labs) - (count(clock.pending(labs, rows)) if is_full and len(rows) else 0)
     # One stride more is kept, so that a late lab value is scored as its row was predicted.
     spare = int(window.first_in_use(memory.dropped + due)) - window.stride * fitted.kind.timed
     dropped, horizons = max(spare - memory.dropped, 0), memory.horizons
     if dropped:
         horizons = _moved_past(horizons, labs, np.arange(dropped * fitted.kind.timed))
         labs = labs.take(np.arange(dropped, len(labs)))
-    if len(rows) > fitted.rows_kept:
+    # Rows go some dozens at a time, since finding the oldest costs as much as an answer.
+    if count(~memory.too_old(rows)) > fitted.rows_kept + _SPARE_ROWS:
         horizons = _moved_past(horizons, rows, clock.order(rows)[: -fitted.rows_kept])
     names, digests = memory.batches, memory.digests
     if len(names) > fitted.batch_names_kept:
@@ -138,9 +165,9 @@ def evict(fitted: Fitted, memory: Memory) -> Memory:
         horizons = {batch: horizons[batch] for batch in names.values() if batch in horizons}
     if len(digests) > fitted.labs_fitted + fitted.digests_kept:
         digests = np.vstack([digests[: fitted.labs_fitted], digests[-fitted.digests_kept :]])
+    has_moved = horizons is not memory.horizons
     memory = Memory(rows, labs, memory.dropped + dropped, horizons, names, digests)
-    old: Booleans = memory.too_old(rows)
-    if old.any():
+    if has_moved and (old := memory.too_old(rows)).any():
         rows = fitted.model.feature_map.context(rows, np.flatnonzero(~old))[0]
     return replace(memory, rows=rows)
 

@@ -10,7 +10,15 @@ from numpy.typing import NDArray
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.clock import Clock
 from pybiooptim.sensor.data.layout import Layout
-from pybiooptim.sensor.data.records import Examples, Keyed, Labs, Readings
+from pybiooptim.sensor.data.records import (
+    Examples,
+    Keyed,
+    Labs,
+    Readings,
+    differs,
+    distinct,
+    locate,
+)
 from pybiooptim.sensor.evaluation.cycle import Cycle
 from pybiooptim.sensor.evaluation.familiarity import Familiarity
 from pybiooptim.sensor.evaluation.intervals import Spread
@@ -34,17 +42,33 @@ class Memory:
     digests: Digests  # (rows learned, 2): of the inputs, and of the whole row
 
     def too_old(self, rows: Keyed) -> Booleans:
-        batches, place = np.unique(rows.batch, return_inverse=True)
+        batches, place = distinct(rows.batch)
         horizons = np.array([self.horizons.get(batch, -np.inf) for batch in batches.tolist()])
         return rows.time <= horizons[place]
+
+    def has_had(self, rows: Readings) -> Booleans:
+        """Rows that are too old, or stored with the same readings."""
+        marks = self.too_old(rows)
+        recent = np.flatnonzero(~marks)
+        place = locate(self.rows.keys, rows.take(recent).keys)
+        recent, place = recent[place >= 0], place[place >= 0]
+        marks[recent] = ~differs(self.rows.x[place], rows.x[recent]).any(axis=1)
+        return marks
 
 
 class Knowledge(NamedTuple):
     """Some rows, and the lab values of which each knows the first `known`."""
 
-    rows: Integers
+    rows: Integers | slice
     labs: Labs
     known: Integers
+
+
+class Expected(NamedTuple):
+    """Each row's value, and the spread that is expected of it if no reading is filled in."""
+
+    value: Floats
+    spread: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,16 +103,17 @@ class Fitted:
         for view in self.clock.views(memory.labs, memory.rows, rows, fitted):
             yield Knowledge(view.rows, memory.labs.take(view.labs), view.known)
 
-    def predict(
-        self, memory: Memory, labs: Labs, rows: Examples, known: Integers, fitted: Booleans
-    ) -> tuple[Floats, Floats]:
-        """Each row's value, and the spread that is expected of it if no reading is filled in."""
-        predicted = self.model.predict(labs, memory.dropped, rows, known, fitted)
-        spread = self.spread.apply(predicted)
-        if self.kind.starts_afresh:
-            aided = self.lab_age(labs, rows) <= self.stale_after
-            spread = np.where(aided, spread, self.spread.without_labs(spread))
-        return predicted.value, spread
+    def predict(self, memory: Memory, rows: Examples, fitted: Booleans) -> Expected:
+        found = Expected(*np.empty((2, len(rows))))
+        for index, labs, known in self.knowledge(memory, rows, fitted):
+            own = rows.take(index)
+            predicted = self.model.predict(labs, memory.dropped, own, known, fitted[index])
+            spread = self.spread.apply(predicted)
+            if self.kind.starts_afresh:
+                aided = self.lab_age(labs, own) <= self.stale_after
+                spread = np.where(aided, spread, self.spread.without_labs(spread))
+            found.value[index], found.spread[index] = predicted.value, spread
+        return found
 
     def values(self, memory: Memory, rows: Examples, asked: Keyed) -> Floats:
         """The predictions alone, each from the lab values that were due when it was `asked` for."""
