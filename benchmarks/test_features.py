@@ -56,6 +56,8 @@ def test_a_sensor_from_python(timed, tmp_path, days):
     timed("forecast a day", lambda: sensor.forecast("1D"))
     timed("explain a day", lambda: sensor.explain(new[-12:]))
     timed("health", sensor.health)
+    timed("backtest", lambda: sensor.backtest(45))
+    timed("refit", lambda: pbo.refit(sensor, table))
     timed("forget", lambda: sensor.forget(new[-12:]))
     timed("find_optimum", lambda: pbo.find_optimum(sensor, rng=0))
     timed("save", lambda: sensor.save(tmp_path / "cod.pbo"))
@@ -79,8 +81,12 @@ def test_a_sensor_from_the_command_line(timed, tmp_path, days):
         "predict cod.pbo new.csv",
         "update cod.pbo new.csv",
         "recommend cod.pbo new.csv --adjust oxygen --within 0.5,3 --at-most 45 --follows=",
+        "forecast cod.pbo 1D",
+        "explain cod.pbo new.csv",
+        "report cod.pbo --out cod.html",
         "info cod.pbo",
         "forget cod.pbo new.csv",
+        "rollback cod.pbo",
         f"compare past.csv {columns} --models bp,ga-bp,cga-bp",
     ):
         command = [sys.executable, "-m", "pybiooptim", *line.split()]

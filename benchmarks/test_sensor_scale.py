@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import subprocess
+import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -93,6 +95,45 @@ def test_replay(race):
     results = race("sensor replay, 4,000 rows", lambda: sensor.replay(rows), peers, 1, 2).results
     y = rows["y"].to_numpy()
     assert error(y, results["ours"]["prediction"]) < error(y, results["scikit-learn GP"])
+
+
+@pytest.mark.parametrize("way", ["Python", "command"])
+def test_a_daily_update_with_the_whole_years_file(race, tmp_path, monkeypatch, way):
+    monkeypatch.chdir(tmp_path)
+    table, names, _ = plant(525_600, 10, lab_every=60)
+    table.to_csv("year.csv", index=False, float_format="%.4f")
+    table = pbo.read_table("year.csv")
+    sensor = pbo.SoftSensor("y", names, time="date", lab_delay="8h", verbose=False)
+    sensor.fit(table[:100_000]).update(table[100_000:-1440])
+
+    def in_python():
+        return copy.copy(sensor).update(pbo.read_table("year.csv")).last_update_
+
+    def command():
+        sensor.save("y.pbo")
+        return python("-m", "pybiooptim", "update", "y.pbo", "year.csv", "--out", "y.csv")
+
+    def python(*arguments):
+        return subprocess.check_output([sys.executable, *arguments], stderr=subprocess.STDOUT)
+
+    code = "import pybiooptim; pybiooptim.read_table('year.csv')"
+    ours, reading = {
+        "Python": (in_python, lambda: pbo.read_table("year.csv")),
+        "command": (command, lambda: python("-c", code)),
+    }[way]
+    name, peers = f"read and update, a year of minutes, {way}", {"only reading it": reading}
+    assert "1,440 new" in str(race(name, ours, peers, 2 / 3).results["ours"])
+
+
+@pytest.mark.parametrize("inputs", [100, 200, 1000, 2000])
+def test_a_timed_fit_against_one_of_20_inputs(race, inputs):
+    def fit(count):
+        table, names, _ = plant(5000, count, lab_every=5)
+        return lambda: pbo.SoftSensor("y", names, "date", lab_delay=0, verbose=False).fit(table)
+
+    name, peers = f"timed sensor fit, {inputs:,} inputs", {"20 inputs": fit(20)}
+    fitted = race(name, fit(inputs), peers, 20 / inputs, warm_up=False).results["ours"]
+    assert fitted.scores_["rmse"]["sensor"] < fitted.scores_["rmse"]["mean"]
 
 
 def test_one_row_updates(benchmark):

@@ -160,6 +160,17 @@ def test_a_wide_table_with_the_defaults(race):
     assert mse(ours, *test) < min(mse(mlp, *test) for mlp in mlps.values())
 
 
+def test_a_wide_table_to_the_error_of_the_default_mlp(race):
+    x, y = regression(7000, 200)
+    train, test = (x[:5000], y[:5000]), (x[5000:], y[5000:])
+    mlp = MLPRegressor(random_state=0)
+    reached = mse(mlp.fit(*train), *test)
+    models = (pbo.BPRegressor(max_iter=steps, random_state=0) for steps in range(1, 50))
+    ours = next(model for model in models if mse(model.fit(*train), *test) <= reached)
+    name = f"BPRegressor, 5,000 rows of 200 inputs, {ours.max_iter} steps to an equal error"
+    race(name, lambda: ours.fit(*train), {"MLP, defaults": lambda: mlp.fit(*train)}, 2, 5)
+
+
 def fitness_job(rows, inputs, units, count):
     x, y = regression(rows, inputs)
     weights = np.random.default_rng(0).uniform(-1, 1, (count, (inputs + 2) * units + 1))

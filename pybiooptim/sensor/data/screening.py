@@ -231,7 +231,9 @@ def _variogram(batch: Integers, screened: Screened) -> Floats:
     table = np.full((len(_VARIOGRAM_STEPS), values.shape[1]), 2.0)
     for line, apart in zip(table, _VARIOGRAM_STEPS.astype(int), strict=True):
         pairs = sound[apart:] & sound[:-apart] & (batch[apart:] == batch[:-apart])[:, None]
-        squares = np.sum((values[apart:] - values[:-apart]) ** 2, axis=0, where=pairs)
+        changes = values[apart:] - values[:-apart]
+        changes *= pairs
+        squares = np.einsum("ij,ij->j", changes, changes)
         number = pairs.sum(axis=0)
         np.divide(squares, number * variance, out=line, where=(number >= 5) & (variance > 0))
     return np.minimum(np.maximum.accumulate(table), 2.0)

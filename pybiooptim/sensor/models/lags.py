@@ -16,6 +16,7 @@ from pybiooptim.sensor.models.tuning import Recipe, drift_terms, tune_process
 
 _PILOT = Recipe("pilot", kind="linear", bend="tails", drifts=(10,), trials=12)
 _MOST_CHOSEN = 12
+_MOST_TUNED = 250
 _ROUGH_LIVES = (0.0, 4.0)
 _LONGEST_EXACT_LAG = 48
 
@@ -31,9 +32,12 @@ def choose_lags(
     """
     inputs = len(feature_map.low)
     labs = replace(labs, y=np.clip(labs.y, *fences(labs.y, 0.5)))
-    # The pilot only has to tell drift from noise, for which some of very many inputs will do.
+    # The pilot only has to tell drift from noise, for which the newest lab values and some of
+    # very many inputs will do.
     some = np.arange(0, inputs, 1 if most is None else -(-inputs // 64))
-    pilot, _ = tune_process(_PILOT, labs, some, feature_map.step, np.arange(len(labs)))
+    pilot, _ = tune_process(
+        _PILOT, labs, some, feature_map.step, np.arange(len(labs))[-_MOST_TUNED:]
+    )
     points = pilot.design.apply(labs)
     nuisance = Covariance(drift_terms(pilot)).matrix(points, points) + BIAS_VARIANCE
     factor = scipy.linalg.cholesky(nuisance + pilot.noise * np.eye(len(labs)), lower=True)
@@ -71,15 +75,16 @@ def _shapes(rows: Readings, labs: Examples, step: float) -> list[tuple[float, fl
 def forward_selection(candidates: Floats, y: Floats, hurdles: Floats) -> list[int]:
     """Add the column whose squared t-value most exceeds its hurdle, while any does."""
     chosen: list[int] = []
-    ridge = 1e-3 * np.einsum("ij,ij->j", candidates, candidates) + 1e-12
+    # What the chosen columns leave of each other one is tracked without forming it.
+    sizes, basis = np.einsum("ij,ij->j", candidates, candidates), np.zeros((len(y), 0))
+    ridge = 1e-3 * sizes + 1e-12
     while len(chosen) < min(_MOST_CHOSEN, len(y) // 5) and y.any():
-        sizes = np.einsum("ij,ij->j", candidates, candidates)
         merit = len(y) * (y @ candidates) ** 2 / ((sizes + ridge) * (y @ y)) - hurdles
         best = int(merit.argmax())
         if merit[best] <= 0:
             break
         chosen.append(best)
-        direction = candidates[:, best] / np.sqrt(sizes[best])
-        y = y - direction * (direction @ y)
-        candidates = candidates - np.outer(direction, direction @ candidates)
+        basis = np.linalg.qr(np.column_stack([basis, candidates[:, best]]))[0]
+        y = y - basis @ (y @ basis)
+        sizes = sizes - (basis[:, -1] @ candidates) ** 2
     return chosen

@@ -1,9 +1,11 @@
 """The model of one record in time."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 
+from pybiooptim import kernels
 from pybiooptim._types import Floats, Integers
 from pybiooptim.sensor.data.clock import Clock
 from pybiooptim.sensor.data.records import Readings, typical_gap
@@ -43,12 +45,20 @@ class StreamTrainer(BatchTrainer):
         past = anchors.past(self.labs)
         seen = anchors.attach(past, self.labs, past.known)
         anchored = seen.take(seen.share > 0)
-        members = [
-            (view, self._tuned_on(recipe, view, anchored if view.anchored else seen))
+        members = {
+            recipe: view
             for recipe, view in self._views().items()
             if not view.anchored or len(anchored) >= _FEWEST_ANCHORED
-        ]
-        views, processes = map(list, zip(*members, strict=True))
+        }
+        views = list(members.values())
+        rows = [anchored if view.anchored else seen for view in views]
+        # One tuning is too small to keep several cores busy.
+        with ThreadPoolExecutor(kernels.backend().threads) as pool:
+            processes, curves = map(
+                list, zip(*pool.map(self._tuned_on, members, views, rows), strict=True)
+            )
+        for recipe, curve in zip(members, curves, strict=True):
+            self.curves[f"{recipe.name}: loss"] = np.minimum.accumulate(curve)
         blend = Blend(views, anchors)
         return Model(self.feature_map, processes, None, None, self.floor, blend=blend)
 
@@ -75,15 +85,15 @@ class StreamTrainer(BatchTrainer):
             return self.inputs
         return np.unique(self.feature_map.sources[self.chosen])[:_MOST_DETAILED]
 
-    def _tuned_on(self, recipe: Recipe, view: View, rows: Anchored) -> GaussianProcess:
+    def _tuned_on(
+        self, recipe: Recipe, view: View, rows: Anchored
+    ) -> tuple[GaussianProcess, Floats]:
         labs = view.apply(rows)
         if self.floor < 0 or not labs.y.any():
             recipe = replace(recipe, power=1.0)
         columns = _beyond_rounding(labs.features, rows.features[:, view.plus])
         sample = np.arange(len(labs))[-_MOST_TUNED:]
-        process, curve = tune_process(recipe, labs, columns, self.clock.step, sample)
-        self.curves[f"{recipe.name}: loss"] = np.minimum.accumulate(curve)
-        return process
+        return tune_process(recipe, labs, columns, self.clock.step, sample)
 
     @staticmethod
     def _start(rows: Readings, clock: Clock) -> float:

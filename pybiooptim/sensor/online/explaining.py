@@ -6,7 +6,7 @@ import numpy as np
 
 from pybiooptim._types import Floats, Integers
 from pybiooptim.sensor.online.answers import Query, answer
-from pybiooptim.sensor.online.state import Fitted, Memory
+from pybiooptim.sensor.online.state import Expected, Fitted, Memory
 
 _CELLS_AT_ONCE = 4_000_000
 
@@ -29,7 +29,8 @@ def explain(fitted: Fitted, memory: Memory, query: Query, level: float) -> Float
     if fitted.model.ensemble is not None:
         level = max(float(fitted.model.frozen(reference[None])[0]), fitted.model.floor)
     whole = np.column_stack([parts, np.full(len(query), level), forwards[:, 0] - level])
-    return whole + 0 * answer(fitted, memory, query).prediction[:, None]  # NaN where that is
+    said = answer(fitted, memory, query, expected=Expected(forwards[:, -1], np.ones(len(query))))
+    return whole + 0 * said.prediction[:, None]  # NaN where that is
 
 
 def _typical(fitted: Fitted, memory: Memory) -> Floats:

@@ -164,10 +164,7 @@ class _Outlook:
 
     def guess_all(self, sets: list[_Cases]) -> list[tuple[Floats, Floats]]:
         """In one go, since each call has the model solve for every window of lab values anew."""
-        rows = [
-            Examples(*s.rows.identity, s.rows.features, s.rows.y, s.rows.fill_variance)
-            for s in sets
-        ]
+        rows = [own.rows.plain for own in sets]
         whole = _Cases(reduce(Examples.join, rows), reduce(Keyed.join, [s.asked for s in sets]))
         ends = np.cumsum([len(own) for own in rows])[:-1]
         return list(zip(*(np.split(part, ends) for part in self._guesses(whole)), strict=True))
