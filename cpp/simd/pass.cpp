@@ -94,7 +94,7 @@ void transpose(const double* from, Index rows, Index columns, double* to, Index 
       PBO_UNROLL for (Index i = 0; i < kLanes; ++i) {
         square[i] = Vec::load_unaligned(from + (row + i) * columns + column);
       }
-      xsimd::transpose(square, square + kLanes);
+      transpose_square(square);
       PBO_UNROLL for (Index i = 0; i < kLanes; ++i) {
         square[i].store_unaligned(to + (column + i) * length + row);
       }

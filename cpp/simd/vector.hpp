@@ -45,6 +45,21 @@ PBO_INLINE double fnma(double a, double b, double c) {
 #endif
 }
 
+// Turns kLanes vectors, as the rows of a square, into its columns.
+PBO_INLINE void transpose_square(Vec* square) {
+#ifdef __AVX512F__
+  // xsimd goes through memory at this width. Three perfect shuffles do the same.
+  const __m512i low = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11), high = _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15);
+  PBO_UNROLL for (int round = 0; round < 3; ++round) {
+    Vec mixed[8];
+    PBO_UNROLL for (int i = 0; i < 8; ++i) mixed[i] = _mm512_permutex2var_pd(square[i / 2], i % 2 ? high : low, square[i / 2 + 4]);
+    PBO_UNROLL for (int i = 0; i < 8; ++i) square[i] = mixed[i];
+  }
+#else
+  xsimd::transpose(square, square + kLanes);
+#endif
+}
+
 // N vectors handled as one. Each operation is issued N times in a row, which hides the latency of
 // a long chain such as tanh; compilers do not interleave such chains by themselves.
 template <int N>
