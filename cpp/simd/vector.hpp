@@ -49,10 +49,12 @@ PBO_INLINE double fnma(double a, double b, double c) {
 PBO_INLINE void transpose_square(Vec* square) {
 #ifdef __AVX512F__
   // xsimd goes through memory at this width. Three perfect shuffles do the same.
-  const __m512i low = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11), high = _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15);
+  const __m512i low = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11),
+                high = _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15);
   PBO_UNROLL for (int round = 0; round < 3; ++round) {
     Vec mixed[8];
-    PBO_UNROLL for (int i = 0; i < 8; ++i) mixed[i] = _mm512_permutex2var_pd(square[i / 2], i % 2 ? high : low, square[i / 2 + 4]);
+    PBO_UNROLL for (int i = 0; i < 8; ++i) mixed[i] =
+        _mm512_permutex2var_pd(square[i / 2], i % 2 ? high : low, square[i / 2 + 4]);
     PBO_UNROLL for (int i = 0; i < 8; ++i) square[i] = mixed[i];
   }
 #else

@@ -41,8 +41,9 @@ def _solve(matrix: Floats, shift: float, side: Floats) -> Floats:
     size = len(side)
     upper = np.zeros((size, size // 16 * 16 + 16))
     for i in range(size):
+        to, given = upper[i], matrix[i]
         for j in range(size):
-            upper[i, j] = matrix[i, j]
+            to[j] = given[j]
         upper[i, i] += shift
         upper[i, size] = side[i]
     if size <= _SMALL:
@@ -57,29 +58,36 @@ def _solve(matrix: Floats, shift: float, side: Floats) -> Floats:
             upper[i + 1 :, size] -= upper[i, i + 1 : size] * upper[i, size]
     out = upper[:, size].copy()
     for i in range(size - 1, -1, -1):
-        value = out[i] = out[i] / upper[i, i]
-        for j in range(i):
-            out[j] -= upper[j, i] * value
+        value, column = out[i] / upper[i, i], upper[:i, i]
+        out[i] = value
+        for j in range(len(column)):
+            out[j] -= column[j] * value
     return out
 
 
 @jit
+def products(stack: Floats, matrix: Floats, downhill: Floats) -> None:
+    """Write JJᵀ and Jᵀe, from Jᵀ stacked on e."""
+    # At these sizes the symmetric product takes twice as long as this general one.
+    np.dot(stack[:-1].T, stack[:-1], matrix)
+    np.dot(stack[:-1], stack[-1], downhill)
+
+
+@jit
 def by_weights(
-    matrix: Floats, downhill: Floats, weights: Floats, decay: float, damping: float
-) -> Floats:
-    """The weights after a step, from JᵀJ and Jᵀe."""
-    return weights + _solve(matrix, decay + damping, downhill - decay * weights)
+    matrix: Floats, downhill: Floats, weights: Floats, decay: float, damping: float, out: Floats
+) -> None:
+    """Write the weights after a step, from JᵀJ and Jᵀe."""
+    np.add(weights, _solve(matrix, decay + damping, downhill - decay * weights), out)
 
 
 @jit
-def row_products(stack: Floats) -> Floats:
-    """JJᵀ. At these sizes NumPy's symmetric product takes twice as long as this general one."""
-    return stack[:-1].T @ stack[:-1]
-
-
-@jit
-def by_rows(matrix: Floats, stack: Floats, weights: Floats, decay: float, damping: float) -> Floats:
+def by_rows(
+    matrix: Floats, stack: Floats, weights: Floats, decay: float, damping: float, out: Floats
+) -> None:
     """The same from JJᵀ, and from Jᵀ stacked on e."""
-    shrink = weights * (decay / (decay + damping))
-    side = stack[-1] + shrink @ stack[:-1] if decay else stack[-1]
-    return weights - shrink + stack[:-1] @ _solve(matrix, decay + damping, side)
+    shrink = decay / (decay + damping)
+    side = stack[-1] + shrink * (weights @ stack[:-1]) if decay else stack[-1]
+    np.dot(stack[:-1], _solve(matrix, decay + damping, side), out)
+    for i in range(len(out)):
+        out[i] += weights[i] - shrink * weights[i]

@@ -86,12 +86,13 @@ class _Problem:
             total += layers.error(self.layout, weights, *block)
         return total
 
-    def linearize(self, weights: Floats) -> tuple[Floats, Floats, Callable[..., Floats]]:
+    def linearize(self, weights: Floats) -> tuple[Floats, Floats, Callable[..., None]]:
         """The smaller of JᵀJ and JJᵀ, then Jᵀe, and the function that solves for a step."""
         if self.whole and self.y.size < self.size:
             stack = layers.linearize(self.layout, weights, *self.whole[0])
-            matrix = marquardt.row_products(stack)
-            return matrix, stack[:-1].dot(stack[-1]), partial(marquardt.by_rows, matrix, stack)
+            matrix, downhill = np.empty((self.y.size, self.y.size)), np.empty(self.size)
+            marquardt.products(stack, matrix, downhill)
+            return matrix, downhill, partial(marquardt.by_rows, matrix, stack)
         products = np.zeros((self.size + 1, self.size + 1))
         for block in self.blocks():
             stack = layers.linearize(self.layout, weights, *block)
@@ -212,10 +213,10 @@ def _step(
             effective[0] = len(matrix) - decay * np.sum(lapack.dtrtri(factor)[0] ** 2)
     if downhill.dot(downhill) ** 0.5 <= least_gradient:
         return current, np.nan, 1, GRADIENT
-    tried, passes = max(float(damping[0]), 1e-20), 1
+    tried, passes, trial = max(damping.item(), 1e-20), 1, np.empty(len(current))
     objective = error + (decay and decay * current.dot(current))
     while tried <= 1e10:
-        trial = solve(current, decay, tried)
+        solve(current, decay, tried, trial)
         if not math.isnan(trial[0]):
             reached, passes = problem.error(trial), passes + 1
             if reached + (decay and decay * trial.dot(trial)) < objective:
