@@ -1,16 +1,34 @@
-"""A column of a user's table as numbers, or as times."""
+"""A user's table as a DataFrame, and its columns as numbers or as times."""
 
 import re
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types
 
 from pybiooptim._types import Floats
 
 TimeKind = Literal["number", "duration", "date", "zoned"]
 _ZONED = re.compile(r"\d:\d\d(?::\d\d(?:\.\d+)?)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$")
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    """A pandas DataFrame as it is, and a Polars frame, an Arrow table or the like as one."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    frame = None
+    if hasattr(table, "to_pandas"):
+        frame = table.to_pandas()
+    elif hasattr(table, "__arrow_c_stream__") and not isinstance(table, pd.Series):
+        frame = pa.table(table).to_pandas()
+    if not isinstance(frame, pd.DataFrame):
+        raise ValueError(
+            "The table must be a pandas DataFrame, a Polars DataFrame or an Arrow table, not "
+            f"{type(table).__name__}. pybiooptim.read_table reads a file into one."
+        )
+    return frame
 
 
 def parse_numbers(values: pd.Series) -> Floats:
