@@ -8,7 +8,7 @@ from typer import Option
 
 import pybiooptim as pbo
 from pybiooptim._progress import working
-from pybiooptim.cli import options, output
+from pybiooptim.cli import demo_text, options, output
 from pybiooptim.cli.messages import say, tell
 from pybiooptim.cli.sources import Source
 
@@ -90,7 +90,7 @@ def fit(
             limit=options.by_target("limit", limit, float),
         ).fit(table)
     # An update that is under way would otherwise write the old sensor back.
-    with locked(out) if out.exists() else nullcontext():
+    with locked(out) if out.expanduser().exists() else nullcontext():
         save_version(sensor, out, "fit")
     _write_report(sensor, report)
     tell(sensor.notes_)
@@ -116,54 +116,44 @@ def demo(
     """
     output.check_figure(figure)
     if out:
-        out.mkdir(parents=True, exist_ok=True)
+        out.expanduser().mkdir(parents=True, exist_ok=True)
     files = [out / f"simulated-{name}.csv" for name in _DEMO_FILES] if out else []
     output.check_outputs([*files, report, figure], [])
     with working("Fitting"):
         plant = pbo.datasets.simulate_plant_record()
-        days = (plant.table[plant.time] - plant.table[plant.time].min()).dt.days
-        past, later = plant.table[days < _DEMO_DAYS], plant.table[days >= _DEMO_DAYS]
+        day = (plant.table[plant.time] - plant.table[plant.time].min()).dt.days
+        past, later = plant.table[day < _DEMO_DAYS], plant.table[day >= _DEMO_DAYS]
         past.attrs["notes"] = ["The data are simulated: no real plant was measured."]
         sensor = pbo.SoftSensor(
             plant.target, plant.inputs, plant.time, lab_delay=plant.lab_delay, verbose=False
         ).fit(past)
         live = later[[plant.time, plant.target]].join(sensor.replay(later))
-    sheets = [*_sheets(plant, past), *_sheets(plant, plant.table[days == _DEMO_DAYS])]
-    fouled = pbo.datasets.simulate_plant_record(fouled_from=_DEMO_DAYS + 1).table
-    sheets += _sheets(plant, fouled[days > _DEMO_DAYS])
-    for path, sheet in zip(files, sheets, strict=False):
-        output.write_table(sheet, path)
-        say(f"Wrote {path}")
+    if files:
+        _write_sheets(plant, day, files)
     _write_report(sensor, report)
+    rows = live.rename(columns={plant.time: "time", plant.target: "measured"})
     if figure:
         from pybiooptim.report.figures import predictions_figure
 
-        rows = live.rename(columns={plant.time: "time", plant.target: "measured"})
         output.write_figure(predictions_figure(rows, "simulated effluent COD, mg/L"), figure)
     if as_json:
         output.print_json({"simulated": True, **sensor.scores_, "rows": live})
     else:
-        print(_demo_text(sensor, live))
+        samples, live_days = rows.dropna(subset="measured"), day.nunique() - _DEMO_DAYS
+        print(demo_text.describe(sensor.scores_, samples, _DEMO_DAYS, live_days))
 
 
-def _sheets(plant: Any, table: Any) -> list[Any]:
-    lab = table[[plant.time, plant.target]].dropna().rename(columns={plant.time: "sampled"})
-    return [table[[plant.time, *plant.inputs]], lab]
-
-
-def _demo_text(sensor: Any, live: Any) -> str:
-    sampled = live.dropna(subset=sensor.target)
-    measured = sampled[sensor.target]
-    error = ((sampled["prediction"] - measured) ** 2).mean() ** 0.5
-    inside = measured.between(sampled["lower"], sampled["upper"]).sum()
-    return (
-        "This demo uses a simulated sewage plant: no real plant was measured. It logs readings\n"
-        "every two hours. Its lab measures the effluent's COD twice a day, eight hours late.\n\n"
-        f"{sensor.summary()}\n\n"
-        f"Run live on the next 20 days, its RMSE was {error:.4g}, and {inside} of {len(measured)} "
-        f"lab values fell in its intervals:\n\n{output.as_text(live.tail(6))}\n\n"
-        "To build one from your own files, see: pybiooptim fit --help"
-    )
+def _write_sheets(plant: Any, day: Any, files: list[Path]) -> None:
+    """Readings and lab values of the fitted days, the next day, and the rest as a probe fouls."""
+    fouled = pbo.datasets.simulate_plant_record(fouled_from=_DEMO_DAYS + 1).table
+    past, new = plant.table[day < _DEMO_DAYS], plant.table[day == _DEMO_DAYS]
+    sheets = []
+    for table in (past, new, fouled[day > _DEMO_DAYS]):
+        lab = table[[plant.time, plant.target]].dropna().rename(columns={plant.time: "sampled"})
+        sheets += [table[[plant.time, *plant.inputs]], lab]
+    for path, sheet in zip(files, sheets, strict=True):
+        output.write_table(sheet, path)
+        say(f"Wrote {path}")
 
 
 def _write_report(sensor: Any, path: Path | None) -> None:

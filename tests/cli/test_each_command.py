@@ -1,5 +1,7 @@
 """Each command gives what the library gives."""
 
+import re
+
 import numpy as np
 import onnx
 import pandas as pd
@@ -24,6 +26,23 @@ def test_the_demo_says_it_is_simulated_and_writes_files_that_fit_reads(folder):
     files = "plant/simulated-readings.csv --lab plant/simulated-lab.csv"
     found = run(f"inspect {files} --time date --lab-time sampled --json").json
     assert (found["rows"], found["columns"][-1]["column"]) == (1200, "out_cod")
+
+
+def test_the_demo_rounds_its_numbers_and_explains_each_status_that_it_shows():
+    said = run("demo").out
+    shown = re.findall(r"^  \d{4}-\d\d-\d\d \d\d:\d\d .* (\w+)$", said, re.M)
+    assert len(shown) == 6
+    assert set(re.findall(r"^  (\w+) +(?:Yes|No): ", said, re.M)) == set(shown)
+    assert not re.search(r"\.\d\d|\d\d:\d\d:\d\d", said)
+    assert max(map(len, said.splitlines())) < 80
+
+
+def test_the_demo_finds_the_home_folder_where_no_shell_does(folder, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(folder))
+    run("demo --out ~/plant")
+    assert (folder / "plant" / "simulated-lab.csv").exists()
+    assert not (folder / "~").exists()
 
 
 def test_fit_saves_the_sensor_that_python_would_make():
