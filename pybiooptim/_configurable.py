@@ -20,6 +20,11 @@ class Configurable:
         ----------
         deep : bool, default True
             Also give the settings of an estimator among them, named like `model__alpha`.
+
+        Returns
+        -------
+        dict
+            Each setting's value.
         """
         own = {name: getattr(self, name) for name in _signature(type(self)).parameters}
         return own | {
@@ -30,7 +35,18 @@ class Configurable:
         }
 
     def set_params(self, **params: Any) -> Self:
-        """Change settings, by the names that `get_params` gives."""
+        """Change settings.
+
+        Parameters
+        ----------
+        **params : dict
+            New values, under the names that `get_params` gives.
+
+        Returns
+        -------
+        object
+            The object itself.
+        """
         for name in params:
             check_choice(
                 f"{type(self).__name__} setting",

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pybiooptim._series import as_frame
 from pybiooptim._types import Floats, Integers
 from pybiooptim.sensor.data import admission
 from pybiooptim.sensor.data.reading import move_samples, read_rows
@@ -129,14 +130,14 @@ class Operations(NamedTuple):
 
     def _steady_inputs(self, X: pd.DataFrame | ArrayLike) -> Floats:
         layout = self.fitted.layout
-        if not isinstance(X, pd.DataFrame):
+        if not hasattr(X, "columns"):
             x, inputs = np.asarray(X, dtype=object if layout.labels else float), layout.inputs
             if x.ndim != 2 or x.shape[1] != len(inputs):
                 raise ValueError(f"X has shape {x.shape}, but there are {len(inputs)} inputs.")
             if not layout.labels:
                 return x
             X = pd.DataFrame(x, columns=inputs)
-        return replace(layout, time=None).read_inputs(X)
+        return replace(layout, time=None).read_inputs(as_frame(X))
 
     def _read(
         self, table: pd.DataFrame, with_target: bool, optional: Sequence[Any] = ()

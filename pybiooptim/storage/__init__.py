@@ -2,7 +2,8 @@
 
 from pybiooptim.storage.atomic import locked
 from pybiooptim.storage.container import FORMAT_VERSION
-from pybiooptim.storage.files import load, save
+from pybiooptim.storage.loading import load
+from pybiooptim.storage.saving import save
 from pybiooptim.storage.versions import kept_versions, rollback, save_version, version_name
 
 __all__ = [

@@ -14,7 +14,8 @@ from pybiooptim._options import option
 from pybiooptim._parameters import check_choice
 from pybiooptim.storage import atomic
 from pybiooptim.storage.atomic import Destination
-from pybiooptim.storage.files import load, to_bytes
+from pybiooptim.storage.loading import load
+from pybiooptim.storage.saving import to_bytes
 
 CAUSES = ("fit", "refit", "rollback", "forget", "update", "run")
 _LEARNING = ("update", "run")
@@ -31,10 +32,14 @@ class Version:
 
     Attributes
     ----------
-    number : int. Higher is newer.
-    replaced_by : str. The command that saved another model over it.
-    saved : datetime. When it was written, in the computer's time zone.
-    path : Path. `pybiooptim.load` reads it.
+    number : int
+        Higher is newer.
+    replaced_by : str
+        The command that saved another model over it.
+    saved : datetime
+        When it was written, in the computer's time zone.
+    path : Path
+        Its file, which `pybiooptim.load` reads.
     """
 
     number: int
@@ -48,22 +53,47 @@ def save_version(model: Any, path: Destination, cause: str) -> None:
 
     Parameters
     ----------
-    model : a sensor, a regressor or an optimiser.
-    path : str or Path. It need not exist.
-    cause : str. "fit", "refit", "forget", "update" or "run": it decides how long the old one stays.
+    model : SoftSensor, regressor or optimiser
+        What to save.
+    path : str or Path
+        The model file. It need not exist.
+    cause : str
+        "fit", "refit", "forget", "update" or "run". It decides how long the old model is kept.
 
-    >>> with locked("cod.pbo"):  # doctest: +SKIP
-    ...     save_version(load("cod.pbo").update(table), "cod.pbo", "update")
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> from pybiooptim import storage
+    >>> for size, cause in [(20, "fit"), (30, "refit")]:
+    ...     with storage.locked("ga.pbo"):
+    ...         storage.save_version(pbo.GA(size), "ga.pbo", cause)
     """
     check_choice("cause", cause, CAUSES)
     _replace(path, to_bytes(model), cause)
 
 
 def kept_versions(path: Destination) -> list[Version]:
-    """The kept versions of the model file at `path` (str or Path), newest first.
+    """List the earlier models that are kept for a model file.
 
-    >>> [kept.replaced_by for kept in kept_versions("cod.pbo")]  # doctest: +SKIP
-    ['update', 'refit']
+    Parameters
+    ----------
+    path : str or Path
+        The model file.
+
+    Returns
+    -------
+    list of Version
+        The newest first.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> from pybiooptim import storage
+    >>> for size, cause in [(20, "fit"), (30, "refit")]:
+    ...     with storage.locked("ga.pbo"):
+    ...         storage.save_version(pbo.GA(size), "ga.pbo", cause)
+    >>> [kept.replaced_by for kept in storage.kept_versions("ga.pbo")]
+    ['refit']
     """
     found = []
     for file in _folder(path).glob("*.pbo"):
@@ -75,19 +105,34 @@ def kept_versions(path: Destination) -> list[Version]:
 
 
 def rollback(path: Destination, to: int | str | None = None, *, exact: bool = False) -> Version:
-    """Put a kept version back, and return it. The model that it replaces is kept in its turn.
+    """Put a kept version back. The model that it replaces is kept in its turn.
 
     Parameters
     ----------
-    path : str or Path. The model file, which may be damaged or gone.
-    to : int or str, default None. A version's number, or a command such as "refit" for the model
-        from before its last save. By default the last change is undone, even if that was a
-        rollback. The saves of `run` are passed over if the week before had another change.
-    exact : bool, default False. Without it, undoing a fit, a refit, a forget or a rollback keeps
-        the rows that have been learned since.
+    path : str or Path
+        The model file, which may be damaged or gone.
+    to : int or str, default None
+        A version's number, or a command such as "refit" for the model from before its last save.
+        None undoes the last change, even if that was a rollback. The saves of `run` are passed
+        over if the week before had another change.
+    exact : bool, default False
+        Restore the file as it was. Otherwise, undoing a fit, a refit, a forget or a rollback
+        keeps the rows that have been learned since.
 
-    >>> rollback("cod.pbo", to="refit").replaced_by  # doctest: +SKIP
-    'refit'
+    Returns
+    -------
+    Version
+        The one that was put back.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> from pybiooptim import storage
+    >>> for size, cause in [(20, "fit"), (30, "refit")]:
+    ...     with storage.locked("ga.pbo"):
+    ...         storage.save_version(pbo.GA(size), "ga.pbo", cause)
+    >>> storage.rollback("ga.pbo").replaced_by, pbo.load("ga.pbo")
+    ('refit', GA(population_size=20))
     """
     if not kept_versions(path):
         atomic.resolved(path).stat()
@@ -106,10 +151,26 @@ def rollback(path: Destination, to: int | str | None = None, *, exact: bool = Fa
 
 
 def version_name(sensor: Any) -> str:
-    """A short name for the fit of `sensor` (a SoftSensor). Updates and saves leave it as it is.
+    """Give a short name to a sensor's fit. Updates and saves leave it as it is.
 
-    >>> version_name(load("cod.pbo"))  # doctest: +SKIP
-    'fit-3fa2c1'
+    Parameters
+    ----------
+    sensor : SoftSensor
+        A fitted sensor.
+
+    Returns
+    -------
+    str
+        Such as "fit-3fa2c1".
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> from pybiooptim.storage import version_name
+    >>> plant = pbo.datasets.simulate_plant_record(days=30)
+    >>> sensor = pbo.SoftSensor("out_cod", plant.inputs, "date", lab_delay="8h", verbose=False)
+    >>> version_name(sensor.fit(plant.table))
+    'fit-...'
     """
     digest = hashlib.sha256()
     for part in sensor.sensors_.values():

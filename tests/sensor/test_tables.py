@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 
@@ -157,3 +159,20 @@ def test_mistakes_after_the_fit_are_named():
         model.update(future.drop(columns="heat"))
     with pytest.raises(ValueError, match="not fitted"):
         sensor().predict(future)
+
+
+@pytest.mark.parametrize("convert", [polars.from_pandas, pa.Table.from_pandas])
+def test_polars_frames_and_arrow_dates_are_taken_as_pandas_is(convert):
+    table = stream().assign(
+        t=lambda own: pd.Timestamp("2020-01-01") + own["t"] * pd.Timedelta("1D")
+    )
+    other = table.assign(t=table["t"].astype("date32[pyarrow]"))
+    expected = sensor(time="t", lab_delay="2D").fit(table[:400])
+    model, new = sensor(time="t", lab_delay="2d").fit(convert(other[:400])), table[400:460]
+    new, given = new.reset_index(drop=True), convert(other[400:460].reset_index(drop=True))
+    for name in ("predict", "explain", "steady_answers", "replay", "step_through"):
+        assert_same(getattr(model, name)(given), getattr(expected, name)(new))
+    plan = pd.DataFrame({"feed": [0.1, 0.2]})
+    assert_same(
+        model.forget(given).forecast(2, convert(plan)), expected.forget(new).forecast(2, plan)
+    )

@@ -9,7 +9,7 @@ from pybiooptim._columns import find_column, plain_name
 from pybiooptim._options import option
 from pybiooptim._series import parse_times
 from pybiooptim._types import Booleans, Floats
-from pybiooptim.sensor.data.clock import Clock, SharedClock
+from pybiooptim.sensor.data.clock import DAY, Clock, SharedClock
 from pybiooptim.sensor.data.layout import Layout, column, has_column, lookalikes
 from pybiooptim.sensor.data.reading import is_lab_sheet
 from pybiooptim.sensor.data.records import Readings, count, differs, locate
@@ -18,7 +18,6 @@ from pybiooptim.tables import lab_columns
 from pybiooptim.tables.clocks import are_days
 
 FEWEST_LABS = 4
-_DAY = 86400.0
 # So many rows may be corrected in one go, however few the table has.
 _A_FEW_ROWS, _A_FEW_LABS = 3, 8
 
@@ -47,7 +46,7 @@ def check_sample_times(
 
     If some lab values that were `learned` are from the same time of day, it is the lab's habit.
     """
-    if layout.sampler or not layout.origin or step >= _DAY or not rows.sampled.any():
+    if layout.sampler or not layout.origin or step >= DAY or not rows.sampled.any():
         return
     if is_lab_sheet(layout, table):
         lacks_times = "reading" in table.attrs and are_days(
@@ -57,7 +56,7 @@ def check_sample_times(
         notes = table.attrs.get("notes", ())
         lacks_times = any(getattr(note, "kind", None) == "midnight" for note in notes)
         lacks_times &= plain_name(layout.target) in map(plain_name, lab_columns(table))
-    apart = np.abs((learned - rows.time[rows.sampled][0] + _DAY / 2) % _DAY - _DAY / 2)
+    apart = np.abs((learned - rows.time[rows.sampled][0] + DAY / 2) % DAY - DAY / 2)
     summer_time = 3600.0 * (layout.time_kind == "zoned")
     if lacks_times and not np.isin(apart.round(), (0.0, summer_time)).any():
         raise ValueError(
@@ -139,7 +138,7 @@ def check_no_jump(layout: Layout, clock: Clock, stored: Readings, rows: Readings
         # Plain numbers have no unit to judge a shutdown by.
         longest = max(8 * np.ptp(stored.time), 3000 * clock.step)
         if layout.time_kind != "number":
-            longest = max(730 * _DAY, 50 * clock.step)
+            longest = max(730 * DAY, 50 * clock.step)
         for place in np.flatnonzero((np.diff(times) > longest) | _lands_in_future(layout, times))[
             :1
         ]:
@@ -215,9 +214,9 @@ def _lands_in_future(layout: Layout, times: Floats) -> Booleans:
     if not layout.origin:
         return np.zeros(len(times[1:]), dtype=bool)
     origin = pd.Timestamp(layout.origin)
-    tomorrow = (pd.Timestamp.now(origin.tz) - origin).total_seconds() + _DAY
+    tomorrow = (pd.Timestamp.now(origin.tz) - origin).total_seconds() + DAY
     is_long = np.diff(times) > max(
-        32 * _DAY, 3 * float(np.median(np.diff(times))) * (len(times) > 2)
+        32 * DAY, 3 * float(np.median(np.diff(times))) * (len(times) > 2)
     )
     return is_long & (times[:-1] <= tomorrow) & (times[1:] > tomorrow)
 

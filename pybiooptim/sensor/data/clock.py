@@ -10,8 +10,10 @@ import numpy as np
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.records import Keyed, Keys, last_times, pair, typical_gap
 
+DAY = 86400.0  # dates and durations are counted in seconds
 
-class View(NamedTuple):
+
+class OpenLabs(NamedTuple):
     """Some rows, the lab values open to them in order, and how many of those each may use."""
 
     rows: Integers | slice
@@ -34,7 +36,9 @@ class Clock(ABC):
         """Rows whose lab value would not be back at the newest of the sorted `readings`."""
 
     @abstractmethod
-    def views(self, labs: Keyed, readings: Keyed, rows: Keyed, fitted: Booleans) -> Iterator[View]:
+    def open_labs(
+        self, labs: Keyed, readings: Keyed, rows: Keyed, fitted: Booleans
+    ) -> Iterator[OpenLabs]:
         """Which of the stored `labs` each of `rows` may use. `readings` are the stored ones."""
 
     def fitted_on(self, rows: Keyed) -> Self:
@@ -78,9 +82,11 @@ class SharedClock(Clock):
         now = self._moments(readings.batch, readings.time).max(initial=-np.inf)
         return self._moments(rows.batch, self._back(rows)) > now
 
-    def views(self, labs: Keyed, readings: Keyed, rows: Keyed, fitted: Booleans) -> Iterator[View]:
+    def open_labs(
+        self, labs: Keyed, readings: Keyed, rows: Keyed, fitted: Booleans
+    ) -> Iterator[OpenLabs]:
         due, now = self._moments(labs.batch, self.due(labs)), self._moments(rows.batch, rows.time)
-        yield View(slice(None), slice(None), due.searchsorted(now, side="right"))
+        yield OpenLabs(slice(None), slice(None), due.searchsorted(now, side="right"))
 
     def _moments(self, batch: Integers, time: Floats) -> Keys:
         # A batch that the fit never saw is looked at after the fit, whenever it ran.
@@ -104,7 +110,9 @@ class SeparateClocks(Clock):
             return np.zeros(len(rows), dtype=bool)
         return (rows.batch == readings.batch[-1]) & (self._back(rows) > readings.time[-1])
 
-    def views(self, labs: Keyed, readings: Keyed, rows: Keyed, fitted: Booleans) -> Iterator[View]:
+    def open_labs(
+        self, labs: Keyed, readings: Keyed, rows: Keyed, fitted: Booleans
+    ) -> Iterator[OpenLabs]:
         batches, place = np.unique(rows.batch, return_inverse=True)
         met = np.full(len(batches), np.iinfo(np.int64).max)
         for seen in (rows, readings):
@@ -112,14 +120,14 @@ class SeparateClocks(Clock):
             np.minimum.at(met, np.searchsorted(batches, seen.batch[among]), seen.arrival[among])
         # Whatever follows the fit may use all that was fitted.
         before = np.where(fitted, met[place], np.maximum(met[place], 1))
-        # Batches with no lab values of their own share a view.
+        # Batches with no lab values of their own share their open lab values.
         groups = pair(np.where(np.isin(rows.batch, labs.batch), rows.batch, -1), before)
         for group in np.unique(groups):
             index, is_own = np.flatnonzero(groups == group), labs.batch == group.real
             others = np.flatnonzero(~is_own & (labs.arrival < group.imag))
             own = np.flatnonzero(is_own)[np.argsort(labs.time[is_own])]
             due = np.searchsorted(self.due(labs)[own], rows.time[index], side="right")
-            yield View(index, np.concatenate([others, own]), len(others) + due)
+            yield OpenLabs(index, np.concatenate([others, own]), len(others) + due)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from pybiooptim._parameters import check_number, refuse
 from pybiooptim._series import describe_seconds, parse_numbers, parse_times
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data import labels
+from pybiooptim.sensor.data.clock import DAY
 from pybiooptim.sensor.data.sampler import Sampler
 from pybiooptim.tables import detection_limits
 from pybiooptim.tables.options import parse_span
@@ -221,7 +222,7 @@ class Layout:
         with suppress(ValueError):
             # 8 and 08:00 both mean eight o'clock.
             text = f"{text}h" if _as_number(text) else text + ":00" * (text.count(":") == 1)
-            if (seconds := self.read_span("lab_starts", text)) < 86400:
+            if (seconds := self.read_span("lab_starts", text)) < DAY:
                 return seconds
         refuse("lab_starts", starts, "a time of day, such as '08:00'")
 
@@ -272,11 +273,6 @@ def find_layout(table: pd.DataFrame, target: Any, inputs: Any, time: Any, batch:
     kind, times = _parse_times(column(table, time))
     dated = kind in ("date", "zoned") and times.notna().any()
     return replace(layout, time_kind=kind, origin=times.min().isoformat() if dated else "")
-
-
-def check_table(table: Any) -> None:
-    if not isinstance(table, pd.DataFrame):
-        raise ValueError(f"The table must be a pandas DataFrame, not {type(table).__name__}.")
 
 
 def column(table: pd.DataFrame, name: Any) -> pd.Series:

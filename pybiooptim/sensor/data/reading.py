@@ -12,7 +12,7 @@ from pybiooptim._columns import plain_name
 from pybiooptim._series import parse_times
 from pybiooptim._splits import batch_spans, in_sequence
 from pybiooptim._types import Booleans, Floats, Integers
-from pybiooptim.sensor.data.layout import Layout, check_table, column, has_column
+from pybiooptim.sensor.data.layout import Layout, column, has_column
 from pybiooptim.sensor.data.records import Readings, merge_repeats, typical_gap
 
 _TIME_WORDS = re.compile(r"date|time|stamp|datum|zeit|日期|时间|^(t|day|hours?|step|week|month)$")
@@ -30,7 +30,6 @@ def read_rows(
 
     Without a time column, a row's place is its time, and rows with no batch form one.
     """
-    check_table(table)
     y, margin = np.full(len(table), np.nan), np.zeros(len(table))
     if with_target and has_column(table, layout.target):
         y, margin = layout.read_target(table)

@@ -143,14 +143,14 @@ def _replay(
 ) -> tuple[Floats, Floats]:
     sensor, baselines = np.empty((len(test), 3)), np.empty((2, len(test)))
     live, inputs = np.zeros(len(test), dtype=bool), len(model.feature_map.low)
-    for view in fitted.clock.views(labs, test, test, live):
-        rows, open_labs = test.take(view.rows), labs.take(view.labs)
-        predicted = model.predict(open_labs, 0, rows, view.known, live[view.rows])
-        sensor[view.rows] = np.column_stack(list(vars(predicted).values()))
+    for own in fitted.clock.open_labs(labs, test, test, live):
+        rows, open_labs = test.take(own.rows), labs.take(own.labs)
+        predicted = model.predict(open_labs, 0, rows, own.known, live[own.rows])
+        sensor[own.rows] = np.column_stack(list(vars(predicted).values()))
         # Without time, no lab value falls due while the rows are scored.
         is_later = (locate(np.sort(fitted.trained.keys), open_labs.keys) < 0) & timed
-        known = running_counts(is_later)[view.known]
-        baselines[:, view.rows] = mean_and_linear(
+        known = running_counts(is_later)[own.known]
+        baselines[:, own.rows] = mean_and_linear(
             fitted.trained, open_labs.take(is_later), known, rows, inputs
         )
     return sensor, baselines

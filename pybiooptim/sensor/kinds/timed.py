@@ -10,7 +10,7 @@ from pybiooptim._options import option
 from pybiooptim._splits import batch_spans, in_sequence
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data import admission
-from pybiooptim.sensor.data.clock import Clock, SeparateClocks, SharedClock
+from pybiooptim.sensor.data.clock import DAY, Clock, SeparateClocks, SharedClock
 from pybiooptim.sensor.data.layout import Layout
 from pybiooptim.sensor.data.records import (
     Examples,
@@ -41,8 +41,6 @@ from pybiooptim.sensor.models.training import BatchTrainer
 from pybiooptim.sensor.online.answers import ROWS_AT_ONCE, Query
 from pybiooptim.sensor.online.learning import Update, score, store
 from pybiooptim.sensor.online.state import Fitted, Memory
-
-_WEEK = 7 * 86400.0
 
 
 class _Timed(Kind, ABC):
@@ -205,7 +203,7 @@ def _comes_next(fitted: Fitted, memory: Memory, rows: Readings) -> bool:
     if len(rows) != 1 or not len(stored) or (batch := int(rows.batch[0])) != stored.batch[-1]:
         return False
     last = max(stored.time[-1], memory.horizons.get(batch, -np.inf))
-    return bool(last < rows.time[0] <= stored.time[-1] + min(3 * fitted.clock.step, _WEEK))
+    return bool(last < rows.time[0] <= stored.time[-1] + min(3 * fitted.clock.step, 7 * DAY))
 
 
 def _screening_notes(layout: Layout, state: States) -> Iterator[str]:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pybiooptim._types import Booleans, Floats, Integers
+from pybiooptim.sensor.data.clock import DAY
 from pybiooptim.sensor.data.records import Examples, Keyed, Readings, pair, typical_gap
 from pybiooptim.sensor.data.screening import GOOD, open_screen
 from pybiooptim.sensor.evaluation.exceedance import chance_above
@@ -25,7 +26,6 @@ _HALF_LIVES = (3, 12, 48)  # of the lab values' averages, in lab values
 _PRIOR_CASES = 20  # the ridge: the model alone is trusted as if it had been right this often
 _EXACT_STEPS, _GROWTH = 8, 1.4
 _WARM_UP = 20  # the oldest lab values, before which the model knew too little
-_DAY = 86400.0
 
 
 @dataclass(frozen=True)
@@ -196,7 +196,7 @@ def _periods(fitted: Fitted, labs: Examples, swings: Floats) -> list[float]:
     """Plants follow the day and the week. Plain numbers show neither, so the best one is sought."""
     step = fitted.clock.step
     if fitted.layout.origin:
-        return [period for period in (_DAY, 7 * _DAY) if period > 1.5 * step]
+        return [period for period in (DAY, 7 * DAY) if period > 1.5 * step]
     periods = np.arange(2, 170) * step
     waves = np.exp(2j * np.pi * labs.time / periods[:, None])
     # Changes, since slow drift would otherwise pass for a long period.

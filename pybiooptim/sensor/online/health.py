@@ -37,16 +37,26 @@ class Health:
 
     Attributes
     ----------
-    ok : whether there is no reason to doubt the sensor.
-    reasons : what is wrong, in plain words.
-    as_of : the time of the newest row, or None without a time column.
-    lab_values : how many of the latest lab values, at most 30, the next three are from.
-    rmse : by name, the sensor's and the baselines'; empty until a lab value has followed the fit.
-    bias : the mean of predicted minus measured, or None.
-    coverage : the share that fell in their intervals, or None.
-    fit : `rmse`, `coverage` and `until` of the fit's held-out score.
-    since : from when it has been well, or unwell, as far back as it remembers.
-    advice : what to do, in sentences; empty if there is nothing.
+    ok : bool
+        Whether there is no reason to doubt the sensor.
+    reasons : list of str
+        What is wrong, in plain words.
+    as_of : str or None
+        The time of the newest row, if the sensor has a time column.
+    lab_values : int
+        How many of the latest lab values, at most 30, the next three figures are from.
+    rmse : dict
+        The sensor's and the baselines', by name. Empty until a lab value has followed the fit.
+    bias : float or None
+        The mean of predicted minus measured.
+    coverage : float or None
+        The share of the lab values that fell in their intervals.
+    fit : dict
+        The `rmse` and `coverage` of the fit's held-out score, and the time `until` which it ran.
+    since : str
+        From when it has been well, or unwell, as far back as it remembers.
+    advice : list of str
+        What to do, if anything.
     """
 
     ok: bool

@@ -14,14 +14,28 @@ _WORDS = {"rows_too_old": "before the memory", "rows_repeated": "overruled by a 
 
 @dataclass(frozen=True)
 class Update:
-    """What an update did with the rows of its table, and with the lab values among them."""
+    """What an update did with the rows of its table, and with the lab values among them.
+
+    Attributes
+    ----------
+    rows_new, rows_changed, rows_unchanged : int
+        Rows that the sensor lacked, had with other values, or had as they are.
+    rows_too_old, rows_without_time : int
+        Rows that were not learned: from before the memory, or with no time or batch.
+    rows_repeated : int
+        Rows that a later row of the table overruled, with the same time and another value.
+    labs_new, labs_corrected, labs_unchanged : int
+        Lab values that the sensor lacked, had with another value, or had as they are.
+    labs_too_old, labs_without_inputs : int
+        Lab values that were not learned: from before the memory, or with no reading.
+    """
 
     rows_new: int = 0
     rows_changed: int = 0
     rows_unchanged: int = 0
     rows_too_old: int = 0
-    rows_without_time: int = 0  # or without a batch
-    rows_repeated: int = 0  # a later row of the table had the same time and another value
+    rows_without_time: int = 0
+    rows_repeated: int = 0
     labs_new: int = 0
     labs_corrected: int = 0
     labs_unchanged: int = 0

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pybiooptim._columns import find_column
 from pybiooptim._parameters import refuse
+from pybiooptim._series import as_frame
 from pybiooptim._types import Floats
 from pybiooptim.sensor.data.layout import Layout, has_column
 from pybiooptim.sensor.data.records import Readings
@@ -80,8 +81,9 @@ def _as_table(layout: Layout, plan: Any, steps: int) -> pd.DataFrame:
             find_column(dict.fromkeys([*layout.inputs, layout.time]), name)
         is_flat = all(np.ndim(value) == 0 for value in plan.values())
         plan = pd.DataFrame(plan, index=range(steps) if is_flat else None)
-    if not isinstance(plan, pd.DataFrame):
+    if not hasattr(plan, "columns"):
         refuse("plan", type(plan), "a DataFrame or a dict of the inputs that are known ahead")
+    plan = as_frame(plan)
     if not any(has_column(plan, name) for name in layout.measured):
         raise ValueError(f"The plan has none of the inputs, which are {layout.measured}.")
     is_indexed = isinstance(plan.index, pd.DatetimeIndex) and not has_column(plan, layout.time)

@@ -100,8 +100,8 @@ class Fitted:
         return order[~self.layout.without_readings(np.isnan(rows.x))[order]]
 
     def knowledge(self, memory: Memory, rows: Keyed, fitted: Booleans) -> Iterator[Knowledge]:
-        for view in self.clock.views(memory.labs, memory.rows, rows, fitted):
-            yield Knowledge(view.rows, memory.labs.take(view.labs), view.known)
+        for own in self.clock.open_labs(memory.labs, memory.rows, rows, fitted):
+            yield Knowledge(own.rows, memory.labs.take(own.labs), own.known)
 
     def predict(self, memory: Memory, rows: Examples, fitted: Booleans) -> Expected:
         found = Expected(*np.empty((2, len(rows))))

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from pybiooptim._parameters import refuse
-from pybiooptim.sensor.data.layout import check_table
+from pybiooptim._series import as_frame
 from pybiooptim.sensor.soft_sensor import SoftSensor
 from pybiooptim.sensor.succession.handover import hand_over
 from pybiooptim.sensor.succession.trial import Trial, TrialScore
@@ -20,11 +20,15 @@ class Refit:
 
     Attributes
     ----------
-    replaced : bool. Whether the challenger won.
-    sensor : SoftSensor. The one to use from now on.
-    comparisons : dict by target. Each has `lab_values`, the RMSE `in_service` and of the
+    replaced : bool
+        Whether the challenger won.
+    sensor : SoftSensor
+        The one to use from now on.
+    comparisons : dict
+        For each target: the number of `lab_values`, the RMSE `in_service` and of the
         `challenger`, and the `verdict`.
-    challenger : SoftSensor or None. If it won, as it was fitted on the whole table.
+    challenger : SoftSensor or None
+        If it won, the challenger as it was fitted on the whole table.
     """
 
     replaced: bool
@@ -51,17 +55,30 @@ def refit(sensor: SoftSensor, table: pd.DataFrame, *, force: bool = False) -> Re
 
     Parameters
     ----------
-    sensor : SoftSensor. The one in service. It does not change.
-    table : DataFrame. The rows to fit, as for `fit`.
-    force : bool, default False. Accept a table that corrects much of what the sensor remembers.
+    sensor : SoftSensor
+        The one in service. It does not change.
+    table : DataFrame
+        The rows to fit, as for `fit`.
+    force : bool, default False
+        Accept a table that corrects much of what the sensor remembers.
+
+    Returns
+    -------
+    Refit
+        Its `sensor` is the one to use from now on.
 
     Examples
     --------
-    >>> sensor = pybiooptim.refit(sensor, last_year).sensor  # doctest: +SKIP
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_plant_record(days=60)
+    >>> sensor = pbo.SoftSensor("out_cod", plant.inputs, "date", lab_delay="8h", verbose=False)
+    >>> outcome = pbo.refit(sensor.fit(plant.table[:300]), plant.table)
+    >>> list(outcome.comparisons)
+    ['out_cod']
     """
     if not isinstance(sensor, SoftSensor):
         refuse("sensor", sensor, "a fitted SoftSensor")
-    check_table(table)
+    table = as_frame(table)
     trials = {target: Trial(part, table, force) for target, part in sensor.sensors_.items()}
     comparisons = {name: trial.compare(trial.fit_challenger()) for name, trial in trials.items()}
     verdicts = {found.verdict for found in comparisons.values()}

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from pybiooptim.storage.schema import Record, build
+from pybiooptim.storage.building import build
+from pybiooptim.storage.schema import Record
 from pybiooptim.storage.upgrades import from_1, from_2
 
 

@@ -1,17 +1,12 @@
-"""From a model to its file, and back."""
+"""From a model to its file. It imports no model's class, so those can save themselves."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from pybiooptim.storage.atomic import replacing
-from pybiooptim.storage.container import damaged, pack, unpack
+from pybiooptim.storage.container import pack
 from pybiooptim.storage.schema import is_model
-from pybiooptim.storage.upgrades import open_model
-from pybiooptim.storage.values import Reader, Writer
-
-# What content that no save wrote can raise, although its checksum is right.
-_IMPOSSIBLE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+from pybiooptim.storage.values import Writer
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -19,6 +14,18 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     If the save fails or is killed, an older file stays whole. Anything that is not plain data or
     one of this package's own classes gets a ValueError before a byte is written.
+
+    Parameters
+    ----------
+    model : SoftSensor, regressor or optimiser
+        What to save, fitted or not.
+    path : str or Path
+        The model file.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> pbo.save(pbo.GA(population_size=20), "ga.pbo")
     """
     content = to_bytes(model)
     with replacing(path) as stream:
@@ -33,18 +40,3 @@ def to_bytes(model: Any) -> bytes:
         )
     writer = Writer()
     return pack(writer.write(model, type(model).__name__), b"".join(writer.arrays))
-
-
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote, in this version or an earlier one.
-
-    A damaged, foreign or newer file gets a ValueError.
-    """
-    tree, arrays, version = unpack(Path(path).expanduser())
-    try:
-        model = open_model(Reader(arrays).read(tree), version)
-    except _IMPOSSIBLE as error:
-        raise damaged(path, str(error)) from error
-    if not is_model(model):
-        raise damaged(path, "it holds no model")
-    return model
