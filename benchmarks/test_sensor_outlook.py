@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.model_selection import GroupKFold, KFold, cross_val_predict
 
 import pybiooptim as pbo
 from benchmarks.sensor_tasks import replay_sensor, timed_table
@@ -50,6 +52,27 @@ def test_chances_of_passing_a_limit(data_dir, capsys):
     assert (found["said"] - found["happened"]).abs().max() < 0.05
 
 
+def doses_by_trees(table, waters, limits, batch):
+    """For how many waters extra trees find a dose whose 90 % interval meets the limits."""
+    inputs, doses = [*waters, "dose_mmol_l"], np.linspace(0, table["dose_mmol_l"].max(), 50)
+    tried = waters.merge(pd.DataFrame({"dose_mmol_l": doses}), how="cross")
+    meets = np.ones(len(tried), dtype=bool)
+    for target, limit in limits.items():
+        rows, trees = table.dropna(subset=[*inputs, target]), ExtraTreesRegressor(random_state=0)
+        # With batches, the intervals are those for a water that was never tested.
+        folds = (
+            GroupKFold(4).split(rows, groups=rows[batch])
+            if batch
+            else KFold(4, shuffle=True, random_state=0)
+        )
+        errors = rows[target] - cross_val_predict(trees, rows[inputs], rows[target], cv=folds)
+        meets &= (
+            trees.fit(rows[inputs], rows[target]).predict(tried) + errors.abs().quantile(0.9)
+            <= limit
+        )
+    return meets.reshape(len(waters), -1).any(axis=1).sum()
+
+
 @pytest.mark.parametrize("batch", [None, "raw_toc"])
 def test_doses_for_two_limits(data_dir, capsys, batch):
     table, task = load_tasks(data_dir, "unordered")["jar_tests_edwards"]
@@ -59,5 +82,6 @@ def test_doses_for_two_limits(data_dir, capsys, batch):
     sensor = pbo.SoftSensor(list(limits), task["inputs"], batch=batch, verbose=False).fit(table)
     advice = sensor.recommend(waters, "dose_mmol_l", (0, 2), limits, follows=["coag_ph"])
     show(capsys, advice["status"].value_counts())
-    # With batches, the intervals are those for a water that was never tested.
-    assert advice["dose_mmol_l"].notna().mean() >= (0.5 if batch else 0.7)
+    ours, theirs = advice["dose_mmol_l"].notna().sum(), doses_by_trees(table, waters, limits, batch)
+    show(capsys, pd.Series({"waters": len(waters), "SoftSensor": ours, "extra trees": theirs}))
+    assert ours >= theirs

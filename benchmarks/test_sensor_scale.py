@@ -149,17 +149,18 @@ def fit_and_replay_a_year():
     sensor = pbo.SoftSensor("y", names, time="date", lab_delay="8h", verbose=False).fit(table)
     answer = sensor.replay(table)
     late = slice(300_000, None)
-    return megabytes("VmHWM") * 2**20, error(truth[late], answer.prediction[late])
+    errors = (error(truth[late], said[late]) for said in (answer.prediction, table["y"].ffill()))
+    return megabytes("VmHWM") * 2**20, *errors
 
 
 @needs_linux
 def test_a_year_of_minute_data_needs_under_2_gb(capsys):
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as fresh:
-        peak, late_error = fresh.submit(fit_and_replay_a_year).result()
+        peak, late_error, last_lab_error = fresh.submit(fit_and_replay_a_year).result()
     with capsys.disabled():
         print(f"\npeak memory {peak / 1e9:.2f} GB, error {late_error:.3f}")
     assert peak < 2e9
-    assert late_error < 0.3
+    assert late_error < last_lab_error / 4
 
 
 def test_100_000_updates_neither_grow_nor_drift(capsys):

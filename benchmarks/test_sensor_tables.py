@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import pybiooptim as pbo
 from benchmarks.fed_batches import COUNTERS, READINGS, simulate_fed_batches
@@ -63,8 +65,19 @@ def test_batches_with_no_sample_yet(data_dir, capsys):
             [sensor.fit(table[fold != k]).predict(table[fold == k]) for k in range(5)]
         ).loc[table.index]
         outside = error(truth, answer["prediction"]) * np.nanstd(truth)
-        rows[name] = {"its own score": own, "from the others": outside} | ok_coverage(truth, answer)
+        x, sampled = table[inputs].fillna(table[inputs].median()), ~np.isnan(truth)
+        trees = cross_val_predict(
+            ExtraTreesRegressor(random_state=0),
+            x[sampled],
+            truth[sampled],
+            cv=PredefinedSplit(fold[sampled]),
+        )
+        rows[name] = {
+            "its own score": own,
+            "from the others": outside,
+            "extra trees": error(truth[sampled], trees) * np.nanstd(truth),
+        } | ok_coverage(truth, answer)
     rows = pd.DataFrame(rows).T
     show(capsys, rows)
-    assert rows.loc["ferm_yeast", "its own score"] <= 1.9
+    assert geometric_mean(rows["from the others"] / rows["extra trees"]) < 1
     assert rows["their coverage"].min() >= 0.8
