@@ -35,9 +35,7 @@ class PerTarget:
         if "parts_" in vars(self):
             return self.parts_
         if "fitted_" not in vars(self):
-            from sklearn.exceptions import (
-                NotFittedError,
-            )  # slow to import, and not needed to predict
+            from sklearn.exceptions import NotFittedError  # slow to import
 
             raise NotFittedError("This SoftSensor is not fitted yet: call fit(table) first.")
         return {self.fitted_.layout.target: self}

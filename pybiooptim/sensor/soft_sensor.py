@@ -120,8 +120,7 @@ class SoftSensor(Questions, Configurable):
         self.limit = limit
 
     def fit(self, table: pd.DataFrame) -> Self:
-        """Train the sensor, score it on lab values that it has not seen, and calibrate its
-        intervals.
+        """Train the sensor, score it on lab values that it has not seen, and set its intervals.
 
         A fit that fails or is interrupted changes nothing.
 

@@ -30,9 +30,12 @@ class TrialScore:
 
     Attributes
     ----------
-    lab_values : int. How many.
-    in_service, challenger : float. Each one's RMSE.
-    verdict : str. "better", "worse" or "not clearly better", said of the challenger.
+    lab_values : int
+        How many.
+    in_service, challenger : float
+        Each one's RMSE.
+    verdict : str
+        "better", "worse" or "not clearly better", said of the challenger.
     """
 
     lab_values: int
