@@ -16,8 +16,8 @@ from pybiooptim.storage.atomic import replacing
 
 __all__ = ["export_onnx"]
 
-# Pinned, since the onnx package defaults to versions that runtimes do not read yet.
-_OPSET, _IR_VERSION = 17, 10
+# A runtime refuses any file that is newer than itself, and the onnx package defaults to its newest.
+_OPSET = 17
 
 
 def export_onnx(model: Any, path: str | os.PathLike[str]) -> None:
@@ -73,10 +73,9 @@ def _assemble(graph: Graph, outputs: dict[str, Traced], names: list[Any]) -> Mod
         [described(name, ["rows", None][: value.ndim]) for name, value in outputs.items()],
         graph.constants,
     )
-    model = helper.make_model(
+    model = helper.make_model_gen_version(  # the oldest file format that has this opset
         whole,
         opset_imports=[helper.make_opsetid("", _OPSET)],
-        ir_version=_IR_VERSION,
         producer_name="pybiooptim",
         producer_version=__version__,
     )

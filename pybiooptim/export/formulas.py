@@ -15,7 +15,8 @@ from pybiooptim.sensor.models.forest import Forest
 
 _ACTIVATIONS: dict[str, Any] = {
     "identity": lambda z: z,
-    "tanh": np.tanh,
+    # Old onnxruntimes fuse a Tanh with the product before it, into a kernel that lacks float64.
+    "tanh": lambda z: -np.tanh(-z),
     "logistic": lambda z: 0.5 + 0.5 * np.tanh(0.5 * z),
     "relu": lambda z: np.maximum(z, 0.0),
 }

@@ -23,7 +23,6 @@ _OPERATORS: dict[Any, str] = {
     np.tanh: "Tanh",
     np.minimum: "Min",
     np.maximum: "Max",
-    np.isnan: "IsNaN",
     np.less: "Less",
     np.less_equal: "LessOrEqual",
     np.greater: "Greater",
@@ -123,6 +122,7 @@ _FUNCTIONS: dict[Any, Any] = {
     np.matmul: _matmul,
     np.arcsinh: _arcsinh,
     np.column_stack: _column_stack,
+    np.isnan: lambda graph, x: ~graph.node("Equal", x, x),  # onnxruntime 1.12 has no float64 IsNaN
     np.full_like: _full_like,
     np.zeros_like: lambda graph, like: _full_like(graph, like, 0.0),
     np.ones_like: lambda graph, like: _full_like(graph, like, 1.0),
