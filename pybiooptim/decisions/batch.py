@@ -8,11 +8,11 @@ from scipy.spatial.distance import cdist
 
 from pybiooptim._types import Floats
 from pybiooptim.decisions.factors import Factor, allowed, decode, encode, labels_of
-from pybiooptim.decisions.improvement import Improvement
+from pybiooptim.decisions.improvement import ExpectedImprovement
 from pybiooptim.decisions.surrogate import Surrogate
 
 _LEAST_RESULTS = 3
-_RIVALS = 16  # the runs made that could be the best
+_INCUMBENTS = 16  # the runs made that could be the best
 _CANDIDATES = 400  # anywhere, and as many again near the best runs
 # The best few candidates are refined twice, and the most promising are kept for the next run.
 _PARENTS = 5
@@ -21,7 +21,7 @@ _STEPS = (0.1, 0.04)
 _KEPT = 128
 
 
-class Batch:
+class BatchPlanner:
     """Rows are the factors' numbers. A run whose result is NaN is under way."""
 
     def __init__(
@@ -88,13 +88,17 @@ class Batch:
         surrogate = Surrogate(self._features(distinct[:, :-1]), distinct[:, -1], self._owner)
         # Only a run within the bounds has to be beaten. Without one, any conditions stand in.
         made, planned = np.unique(self.runs[known & inside], axis=0), self.runs[~known & inside]
-        rivals = made if len(made) else self._anywhere(1)
-        belief = surrogate.at(self._features(rivals))
-        near = self._near(_best(rivals, belief.mean, _PARENTS), _CANDIDATES, _STEPS[0])
-        rivals = _best(rivals, belief.mean + 2 * np.sqrt(belief.variance), _RIVALS)
+        incumbents = made if len(made) else self._anywhere(1)
+        posterior = surrogate.at(self._features(incumbents))
+        near = self._near(_best(incumbents, posterior.mean, _PARENTS), _CANDIDATES, _STEPS[0])
+        incumbents = _best(
+            incumbents, posterior.mean + 2 * np.sqrt(posterior.variance), _INCUMBENTS
+        )
         pool = np.vstack([self._anywhere(_CANDIDATES), near])
         for _ in range(n):
-            gain = Improvement(surrogate, self._features(np.vstack([rivals, planned])), self.rng)
+            gain = ExpectedImprovement(
+                surrogate, self._features(np.vstack([incumbents, planned])), self.rng
+            )
             pool, best = self._search(gain, pool, Counter(map(bytes, np.vstack([made, planned]))))
             planned = np.vstack([planned, best])
         return planned[-n:]

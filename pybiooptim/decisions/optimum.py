@@ -47,9 +47,29 @@ class _Surface:
 
 @dataclass(frozen=True)
 class Optimum:
-    """The best conditions `x`, by name, and what the model expects of a new measurement there.
+    """The best conditions that `find_optimum` found, and what the model expects there.
 
-    `extrapolates` says whether they lie outside the region that the model's data support.
+    Attributes
+    ----------
+    x : dict
+        The value of each input, by name.
+    prediction : float
+        The model's prediction at `x`.
+    lower, upper : float
+        An interval for one new measurement: a sensor's own, or 90 % for a regressor. That is wider
+        than `return_std` gives, to allow for the search, and NaN for a model without `return_std`.
+    extrapolates : bool
+        Whether `x` lies outside the region that the model's data support.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> bounds = {"heat": (26, 38), "ph": (5.5, 7.5)}
+    >>> runs = pbo.suggest(None, "titre", bounds, n=30, rng=0)
+    >>> titre = 10 - (runs["heat"] - 33) ** 2 / 9 - 2 * (runs["ph"] - 6.2) ** 2  # simulated
+    >>> best = pbo.find_optimum(pbo.LSSVMRegressor().fit(runs, titre), bounds, rng=0)
+    >>> round(best.prediction), best.extrapolates
+    (10, False)
     """
 
     x: dict[Any, float]
@@ -73,16 +93,26 @@ class Optimum:
 
         Parameters
         ----------
-        x, y : names of inputs, default None
-            By default the two that move the prediction most.
-        name : str, default None
+        x, y : str or None, default None
+            The inputs on the two axes. None takes those that move the prediction most.
+        name : str or None, default None
             What is predicted, for the colour bar. A sensor knows its own.
-        figure : matplotlib.figure.Figure, default None
-            Pass `pyplot.figure()` to show it in a window.
+        figure : matplotlib.figure.Figure or None, default None
+            Where to draw. Pass ``pyplot.figure()`` to show it in a window.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure that was drawn on.
 
         Examples
         --------
-        >>> find_optimum(model, rng=0).plot("heat", "ph").savefig("contour.pdf")
+        >>> import pybiooptim as pbo
+        >>> bounds = {"heat": (26, 38), "ph": (5.5, 7.5)}
+        >>> runs = pbo.suggest(None, "titre", bounds, n=30, rng=0)
+        >>> titre = 10 - (runs["heat"] - 33) ** 2 / 9 - 2 * (runs["ph"] - 6.2) ** 2  # simulated
+        >>> best = pbo.find_optimum(pbo.LSSVMRegressor().fit(runs, titre), bounds, rng=0)
+        >>> best.plot("heat", "ph", name="titre").savefig("contour.png")
         """
         from matplotlib.figure import Figure
 
@@ -150,33 +180,37 @@ def find_optimum(
 
     Parameters
     ----------
-    model : a fitted regressor with one output, or a fitted SoftSensor
-        A sensor answers for inputs that have long stood still.
-    bounds : dict or list, default None
-        What an input may be: `(26, 38)` for any number between, `range(1, 6)` for whole numbers,
-        a set of levels, or one value to hold it at. A list has an entry for each input, in order.
-        So has a dict for a model that was fitted without names, unless it uses x0, x1 and so on.
-        An input that is left out ranges over its data, or over its two values if it has just two.
+    model : regressor or SoftSensor
+        It must be fitted, and have one output. A sensor answers for inputs that have long stood
+        still.
+    bounds : dict, list or None, default None
+        What an input may be: ``(26, 38)`` for any number between, ``range(1, 6)`` for whole
+        numbers, a set of levels, or one value to hold it at. A list has an entry for each input, in
+        order. So has a dict for a model that was fitted without names, unless it uses x0, x1 and so
+        on. An input that is left out ranges over its data, or over its two values if it has two.
     maximize : bool, default True
         Whether a high target is good.
     extrapolate : bool, default False
-        Search all of `bounds`, also where the data do not support the model.
-    X : array or DataFrame, default None
+        Whether to search all of `bounds`, also where the data do not support the model.
+    X : array, DataFrame or None, default None
         The training inputs. Needed only for another library's regressor, or a pipeline.
     rng : int, numpy.random.Generator or None, default None
+        The seed of the random numbers. The same seed gives the same result.
 
     Returns
     -------
     Optimum
-        `x`, a dict by name; `prediction`; `lower` and `upper`; `extrapolates`; and `plot()`.
-        The interval is for one new measurement: a sensor's own, or 90 % for a regressor. That is
-        wider than `return_std` gives, to allow for the search, and NaN without `return_std`.
+        The conditions, the prediction there with its interval, and a method that plots them.
 
     Examples
     --------
-    >>> model = LSSVMRegressor().fit(runs[["heat", "ph"]], runs["titre"])
-    >>> best = find_optimum(model, {"heat": (26, 38), "ph": (5.5, 7.5)}, rng=0)
-    >>> best.x["heat"], best.lower, best.upper
+    >>> import pybiooptim as pbo
+    >>> bounds = {"heat": (26, 38), "ph": (5.5, 7.5)}
+    >>> runs = pbo.suggest(None, "titre", bounds, n=30, rng=0)
+    >>> titre = 10 - (runs["heat"] - 33) ** 2 / 9 - 2 * (runs["ph"] - 6.2) ** 2  # simulated
+    >>> best = pbo.find_optimum(pbo.LSSVMRegressor().fit(runs, titre), bounds, rng=0)
+    >>> round(best.x["heat"]), round(best.x["ph"], 1)
+    (33, 6.2)
     """
     check_choice("maximize", maximize, (True, False))
     check_choice("extrapolate", extrapolate, (True, False))
@@ -218,6 +252,7 @@ def _search(surface: _Surface, sign: int, extrapolate: bool, rng: np.random.Gene
         GA(population_size=_POPULATION),
         max_evals=_POPULATION * min(20 + 12 * len(factors), 200),
         batched=True,
+        n_jobs=1,
         x0=starts[np.argsort(cost(starts))[:_POPULATION]],
         rng=rng,
     )

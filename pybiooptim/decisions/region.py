@@ -1,5 +1,7 @@
 """The region in which a model's training rows support its predictions."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
@@ -34,7 +36,7 @@ class Region:
     def __init__(self, response: Response) -> None:
         rows = np.unique(response.rows, axis=0)  # a replicate is no neighbour
         self.low, self.high = rows.min(axis=0), rows.max(axis=0)
-        self.rows = rows = rows[:: -(-len(rows) // _MOST_ROWS)]
+        self.rows = rows = rows[:: math.ceil(len(rows) / _MOST_ROWS)]
         self._mean, self._gain = rows.mean(axis=0), reciprocal(range_scaling(rows, 0, 1)[1])
         self._scaled = (rows - self._mean) * self._gain
         variances, axes = np.linalg.eigh(self._scaled.T @ self._scaled / len(rows))

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from pybiooptim._columns import find_column
 from pybiooptim._parameters import refuse
+from pybiooptim._series import as_frame
 from pybiooptim._types import Floats
 from pybiooptim.regressors.base import ScaledRegressor
 
@@ -72,8 +73,9 @@ def _one_target(sensor: Any) -> Any:
 def _read_rows(X: Any, names: list[Any]) -> Floats:
     if X is None:
         raise ValueError("This model does not hold its training inputs. Pass them as X=.")
-    if names and isinstance(X, pd.DataFrame):
-        X = X[[find_column(X.columns, name) for name in names]]
+    if names and hasattr(X, "columns"):
+        table = as_frame(X)
+        X = table[[find_column(table.columns, name) for name in names]]
     rows = check_array(X, dtype=np.float64, input_name="X")
     if names and rows.shape[1] != len(names):
         raise ValueError(f"X has {rows.shape[1]} columns, but the model has {len(names)} inputs.")

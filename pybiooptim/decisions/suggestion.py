@@ -9,9 +9,9 @@ import pandas as pd
 from pybiooptim._blas import quiet_blas
 from pybiooptim._columns import find_column
 from pybiooptim._parameters import check_choice, check_integer, make_rng, refuse
-from pybiooptim._series import parse_numbers
+from pybiooptim._series import as_frame, parse_numbers
 from pybiooptim._types import Floats, Seed
-from pybiooptim.decisions.batch import Batch
+from pybiooptim.decisions.batch import BatchPlanner
 from pybiooptim.decisions.factors import Factor, as_column, read_column, read_factor
 
 MOST_RUNS = 2000
@@ -20,7 +20,7 @@ MOST_FACTORS = 50
 
 
 def suggest(
-    runs: pd.DataFrame | None,
+    runs: Any,
     target: Any,
     bounds: Mapping[Any, Any],
     n: int = 5,
@@ -36,31 +36,34 @@ def suggest(
     Parameters
     ----------
     runs : DataFrame or None
-        One row for each run so far, also those outside `bounds`. A row with an empty target is
-        under way, and the new runs keep clear of it. Columns that are not named are ignored.
+        A pandas or Polars frame with one row for each run so far, also those outside `bounds`, or
+        None before the first run. A row with an empty target is under way, and the new runs keep
+        clear of it. Columns that are not named are ignored.
     target : str
         The column of results. It may be noisy; the noise is estimated.
     bounds : dict
-        What each factor may be: `(26, 38)` for any number between, `range(1, 6)` for whole
-        numbers, a list or set of levels such as `["glucose", "starch"]` or `{50, 100}`, or one
-        value to hold it at. A list of just two numbers is read as `(low, high)`.
+        What each factor may be: ``(26, 38)`` for any number between, ``range(1, 6)`` for whole
+        numbers, a list or set of levels such as ``["glucose", "starch"]`` or ``{50, 100}``, or one
+        value to hold it at. A list of just two numbers is read as ``(low, high)``.
     n : int, default 5
         How many runs to plan.
     maximize : bool, default True
         Whether a high target is good.
     rng : int, numpy.random.Generator or None, default None
+        The seed of the random numbers. The same seed gives the same result.
 
     Returns
     -------
-    DataFrame
+    pandas.DataFrame
         `n` rows, and a column for each factor.
 
     Examples
     --------
+    >>> import pybiooptim as pbo
     >>> bounds = {"heat": (26, 38), "feeds": range(1, 5), "sugar": ["glucose", "starch"]}
-    >>> runs = suggest(None, "titre", bounds, n=10, rng=0)
+    >>> runs = pbo.suggest(None, "titre", bounds, n=10, rng=0)
     >>> runs["titre"] = [3.1, 4.0, 2.2, 5.9, 4.4, 1.8, 5.1, 3.3, 2.7, 4.6]
-    >>> suggest(runs, "titre", bounds, n=5, rng=0).shape
+    >>> pbo.suggest(runs, "titre", bounds, n=5, rng=0).shape
     (5, 3)
     """
     check_integer("n", n, 1)
@@ -71,9 +74,9 @@ def suggest(
         refuse("bounds", bounds, f"a dict of 1 to {MOST_FACTORS} factors, as {{'ph': (5.5, 7.5)}}")
     factors = [read_factor(name, given) for name, given in bounds.items()]
     names, rows, results = _read_runs(runs, target, list(bounds), factors)
-    batch = Batch(factors, rows, results if maximize else -results, make_rng(rng, "rng"))
+    planner = BatchPlanner(factors, rows, results if maximize else -results, make_rng(rng, "rng"))
     with quiet_blas():
-        chosen = batch.choose(n)
+        chosen = planner.choose(n)
     return pd.DataFrame(dict(zip(names, map(as_column, factors, chosen.T), strict=True)))
 
 
@@ -81,9 +84,8 @@ def _read_runs(
     runs: Any, target: Any, names: list[Any], factors: list[Factor]
 ) -> tuple[list[Any], Floats, Floats]:
     """The factors' names as the table spells them, their numbers, and the results."""
-    if runs is not None and not isinstance(runs, pd.DataFrame):
-        refuse("runs", type(runs), "a pandas DataFrame, or None before the first run")
-    if runs is None or not len(runs):
+    runs = pd.DataFrame() if runs is None else as_frame(runs)
+    if not len(runs):
         runs = pd.DataFrame(columns=list(dict.fromkeys([*names, target])))
     *names, target = (find_column(runs.columns, name) for name in [*names, target])
     if len({*names, target}) <= len(names):

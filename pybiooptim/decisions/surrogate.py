@@ -14,13 +14,13 @@ from pybiooptim.regressors.covariance import Covariance, Term
 _NOISE = 0.02
 _LEAST_NOISE = 1e-6
 # Settings tuned on a few runs are overconfident, and the search would settle on its first hill.
-_DOUBT = 1.6
+_INFLATION = 1.6
 # None is 2, where the transformation's formula divides by zero.
 _POWERS = np.linspace(1, 2.95, 9)[:, None]
 
 
 @dataclass(frozen=True)
-class Belief:
+class Posterior:
     """The noise-free response at some points, in units in which the process has variance 1."""
 
     embedded: Floats  # (features, points)
@@ -38,24 +38,24 @@ class Surrogate:
     def __init__(self, x: Floats, y: Floats, owner: Integers) -> None:
         y = _shorten_low_tail(y)
         tuned = evidence.tune(_prior(owner), x, y[:, None], np.full(len(x), _NOISE), 2.0)
-        self._columns, self._gains = tuned.covariance.columns, tuned.covariance.gains[:, None]
+        self._embed = tuned.covariance.embed
         self._runs, self._terms, amplitudes = tuned.covariance.centered_on(x)
         self._amplitudes = amplitudes / amplitudes.sum()
         noise = max(_NOISE * tuned.noise_factor / amplitudes.sum(), _LEAST_NOISE)
         self._whitening = inverse_factor(self._kernel(self._runs, self._runs), noise)
         ones, whitened = self._whitening.sum(axis=1), self._whitening @ y
         residuals = whitened - ones * (ones @ whitened) / (ones @ ones)
-        scale = _DOUBT * np.sqrt(residuals @ residuals / (len(y) - 1))
+        scale = _INFLATION * np.sqrt(residuals @ residuals / (len(y) - 1))
         # Far from all runs the process expects the worst result, not the mean, or it would spend
         # the runs on the corners of the space.
         self._results = (whitened - ones * y.min()) / scale
 
-    def at(self, x: Floats) -> Belief:
-        embedded = np.ascontiguousarray(x.T[self._columns] * self._gains)
+    def at(self, x: Floats) -> Posterior:
+        embedded = self._embed(x)
         explained = self._kernel(embedded, self._runs) @ self._whitening.T
-        return Belief(embedded, explained, explained @ self._results)
+        return Posterior(embedded, explained, explained @ self._results)
 
-    def covariance(self, first: Belief, second: Belief) -> Floats:
+    def covariance(self, first: Posterior, second: Posterior) -> Floats:
         return self._kernel(first.embedded, second.embedded) - first.explained @ second.explained.T
 
     def _kernel(self, first: Floats, second: Floats) -> Floats:

@@ -30,19 +30,33 @@ class AdaptiveGA(Optimizer):
 
     Parameters
     ----------
-    population_size, n_generations, restart
-        As for every `Optimizer`.
-    selection : {"rank", "roulette"}
-        As for `GA`.
-    crossover_rate : float
+    population_size : int or None, default None
+        Points in a generation. None chooses it from the number of variables and the evaluation
+        limit.
+    n_generations : int or None, default None
+        Generations after the first population. None runs to the evaluation limit.
+    restart : bool, default True
+        Whether to draw a new population once half of it shares the best value.
+    selection : {"rank", "roulette"}, default "rank"
+        A parent's chance falls linearly with its rank, or is proportional to 1 / value.
+        Roulette uses rank too while the best value is not positive.
+    crossover_rate : float, default 1.0
         The chance of crossover for parents of mean fitness or less.
-    mutation_rate : float or None
-        The share of genes that mutate at mean fitness or less. None is 1 / the number of
+    mutation_rate : float or None, default None
+        The share of genes that mutate at mean fitness or less. None is 1 divided by the number of
         variables, and at most 0.5.
-    rate_floor : float
+    rate_floor : float, default 0.8
         Both rates fall linearly from the mean fitness to this share of themselves at the best.
-    n_bits : int
+    n_bits : int, default 24
         Bits per gene, up to 52.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> method = pbo.AdaptiveGA(n_bits=16)
+    >>> result = pbo.minimize(lambda x: ((x - 1) ** 2).sum(), [(-5, 5)] * 3, method, rng=0)
+    >>> result.x.round(2)
+    array([1., 1., 1.])
     """
 
     selection: str = "rank"

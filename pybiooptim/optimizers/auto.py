@@ -20,11 +20,12 @@ from pybiooptim._types import Floats
 from pybiooptim.optimizers.agreement import tolerance
 from pybiooptim.optimizers.base import RESTART_INTERVAL, Optimizer, Search
 from pybiooptim.optimizers.constraints import Constraint
-from pybiooptim.optimizers.descent import Descent
+from pybiooptim.optimizers.descent import FiniteDifferenceBFGS
 from pybiooptim.optimizers.distribution import STEP_SIZE, Distribution, centre, grown, usual_size
 from pybiooptim.optimizers.scales import LogScale
 from pybiooptim.optimizers.sqp import follow_constraints
-from pybiooptim.optimizers.sweep import Sweep
+from pybiooptim.optimizers.subproblem import Subproblem
+from pybiooptim.optimizers.sweep import AxisSearch
 
 # The share of the evaluations that descents get before CMA-ES is tried, and the most for one.
 _OPENING, _LONGEST_DESCENT = 0.2, 0.7
@@ -119,9 +120,9 @@ class AutoRun(Search[Auto]):
     def _beats(self, first: tuple[float, float], second: tuple[float, float]) -> bool:
         return (first[0], first[1] + tolerance(first[1], self._spread)) < second
 
-    def _score(self, points: Floats, mend: bool = True) -> Floats:
+    def _score(self, points: Floats, repair: bool = True) -> Floats:
         self.points = points
-        if not self._as_user(self._step, mend):
+        if not self._as_user(self._step, repair):
             raise _Stopped
         if self._starts[-1] < self._score_here:
             self._score_here = self._starts[-1]
@@ -133,7 +134,7 @@ class AutoRun(Search[Auto]):
         return np.where(scores[:, 0] == 0, scores[:, 1], np.inf)
 
     def _unblocked_values(self, scale: LogScale | None, points: Floats) -> Floats:
-        scores = self._score(scale.decode(points) if scale else points, mend=False)
+        scores = self._score(scale.decode(points) if scale else points, repair=False)
         if self._constraints and ((scores[:, 0] > 0) & (scores[:, 1] < np.inf)).any():
             raise _Blocked
         return scores[:, 1]
@@ -155,8 +156,8 @@ class AutoRun(Search[Auto]):
         self._descend(scale)
         violation, value = before = self._score_here
         if self._sweeps and not violation and math.isfinite(value):
-            sweep = Sweep(self._feasible_values, self.box, self._unfixed, self._here, value)
-            sweep.run(self._scatter(1)[0], 0.7 * (self.max_evals - self.nfev))
+            problem = Subproblem(self._feasible_values, self.box, self._unfixed, self._here, value)
+            AxisSearch(problem).run(self._scatter(1)[0], 0.7 * (self.max_evals - self.nfev))
             self._sweeps = self._beats(self._score_here, before)
             if self._sweeps:
                 self._descend()
@@ -174,12 +175,13 @@ class AutoRun(Search[Auto]):
         with suppress(_Blocked):
             if not violation:
                 box, point = (scale.box, scale.encode(start)) if scale else (self.box, start)
-                descent = Descent(partial(self._unblocked_values, scale), box, free, point, value)
+                objective = partial(self._unblocked_values, scale)
+                descent = FiniteDifferenceBFGS(Subproblem(objective, box, free, point, value))
                 descent.run(self.fun, _LONGEST_DESCENT * self._span / (len(free) + 5))
                 return
         if len(free) <= _MOST_FOR_SQP:
             follow_constraints(
-                lambda points: self._score(points, mend=False)[:, 1:],
+                lambda points: self._score(points, repair=False)[:, 1:],
                 partial(self._gather, Constraint.residuals),
                 partial(self._gather, Constraint.slacks),
                 self.box,
@@ -218,7 +220,7 @@ class AutoRun(Search[Auto]):
             for _ in range(RESTART_INTERVAL):
                 scores = self._score(distribution.sample(self._next_key()))
                 distribution.adapt(scores)
-            if distribution.has_ended(scores, self._record, hope=0.1):
+            if distribution.has_ended(scores, self._record, settling=0.1):
                 break
             if self.nfev > last_call and self._score_here == self._record:
                 last_call = math.inf

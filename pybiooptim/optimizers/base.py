@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -36,12 +36,19 @@ class Optimizer(Configurable, ABC):
 
     Parameters
     ----------
-    population_size : int or None
-        None chooses it from the number of variables and the evaluation limit.
-    n_generations : int or None
+    population_size : int or None, default None
+        Points in a generation. None chooses it from the number of variables and the evaluation
+        limit.
+    n_generations : int or None, default None
         Generations after the first population. None runs to the evaluation limit.
-    restart : bool
+    restart : bool, default True
         Whether to draw a new population once half of it shares the best value.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> pbo.GA(40).set_params(n_generations=30)
+    GA(population_size=40, n_generations=30)
     """
 
     population_size: int | None = None
@@ -58,7 +65,37 @@ class Optimizer(Configurable, ABC):
         x0: ArrayLike | None = None,
         rng: Seed = None,
     ) -> "Search[Any]":
-        """Begin a run that you drive with `ask` and `tell`. The arguments are `minimize`'s."""
+        """Begin a search whose points you evaluate yourself, with `ask` and `tell`.
+
+        Parameters
+        ----------
+        bounds : sequence of (lower, upper), or scipy.optimize.Bounds
+            The range of each variable, which must be finite. Equal bounds fix a variable.
+        max_evals : int or None, default None
+            The most points to ask for. Without this or `n_generations`, the limit is 1,000 per
+            variable and at least 10,000.
+        integrality : sequence of bool or None, default None
+            True for each variable that must be a whole number.
+        x0 : array or None, default None
+            A point, or rows of points, to put in the first population.
+        rng : int, numpy.random.Generator or None, default None
+            The seed of the random numbers. The same seed gives the same result.
+
+        Returns
+        -------
+        Search
+            The search, with a copy of the present settings.
+
+        Examples
+        --------
+        >>> import pybiooptim as pbo
+        >>> search = pbo.GA(20).start([(-5, 5)] * 2, max_evals=1000, rng=0)
+        >>> while not search.done:
+        ...     points = search.ask()
+        ...     search.tell([(a - 1) ** 2 + (b - 2) ** 2 for a, b in points])
+        >>> search.x.round(1), search.nfev
+        (array([1., 2.]), 1000)
+        """
         if self.population_size is not None:
             check_integer("population_size", self.population_size, 2)
         if self.n_generations is not None:
@@ -78,16 +115,34 @@ Settings = TypeVar("Settings", bound=Optimizer)
 
 
 class Search(ABC, Generic[Settings]):
-    """One run: `ask` for points, measure them, `tell` the values. It can be pickled in between.
+    """One run of an optimiser: `ask` for points, measure them, and `tell` the values.
+
+    An optimiser's `start` makes it. It can be pickled between any two calls.
 
     Attributes
     ----------
-    x, fun, violation
-        The best point so far (None at first), its value and its constraint violation.
-    nfev, nit
-        Values told, and generations completed after the first population.
-    done
+    x : ndarray or None
+        The best point so far, or None before the first `tell`.
+    fun : float
+        Its value.
+    violation : float
+        How far it is from meeting the constraints, 0 if it meets them.
+    nfev : int
+        The number of values told.
+    nit : int
+        Generations completed after the first population.
+    done : bool
         Whether `max_evals` or `n_generations` has been reached.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> search = pbo.GA(20).start([(-5, 5)] * 2, max_evals=1000, rng=0)
+    >>> while not search.done:
+    ...     points = search.ask()
+    ...     search.tell([(a - 1) ** 2 + (b - 2) ** 2 for a, b in points])
+    >>> search.x.round(1), search.nfev
+    (array([1., 2.]), 1000)
     """
 
     # Batches of points in one generation.
@@ -134,7 +189,13 @@ class Search(ABC, Generic[Settings]):
         return None if self._best is None else self.space.decode(self._best)
 
     def ask(self) -> Floats:
-        """The next points to measure, one per row. Until `tell`, the same ones again."""
+        """The next points to measure. Until `tell`, it gives the same ones again.
+
+        Returns
+        -------
+        ndarray of shape (points, variables)
+            One point per row.
+        """
         return self.space.decode(self._next_points())
 
     def _next_points(self) -> Floats:
@@ -149,9 +210,14 @@ class Search(ABC, Generic[Settings]):
         return self._pending
 
     def tell(self, values: ArrayLike, violations: ArrayLike | None = None) -> None:
-        """Give one value per point of the last `ask`, in order. NaN marks a failed measurement.
+        """Report the values of the points that `ask` gave.
 
-        `violations` says how far each point is from meeting your constraints, 0 if it meets them.
+        Parameters
+        ----------
+        values : sequence of float
+            One per point, in order; lower is better. NaN marks a failed measurement.
+        violations : sequence of float or None, default None
+            How far each point is from meeting your constraints, 0 if it meets them.
         """
         if self._pending is None:
             raise ValueError("There is nothing to tell: call ask() first.")
@@ -213,7 +279,8 @@ class Search(ABC, Generic[Settings]):
 
     def _progress(self) -> float:
         """From 0 at the start to 1 at whichever limit comes first."""
-        return max(self.nfev / self.max_evals, self.nit / self.max_generations, self.time_used)
+        generations = self.nit / self.max_generations if self.max_generations else 1.0
+        return max(self.nfev / self.max_evals, generations, self.time_used)
 
     def _next_key(self) -> int:
         self._key += 1
@@ -245,8 +312,8 @@ class Search(ABC, Generic[Settings]):
             best[1], middle[1], rel_tol=1e-14
         )
 
-    def _best_and_middle_scores(self) -> list[list[float]]:
-        return [list(score) for score in best_and_middle(self.scores)]
+    def _best_and_middle_scores(self) -> Sequence[Sequence[float]]:
+        return best_and_middle(self.scores)
 
     @abstractmethod
     def _prepare(self) -> None:

@@ -35,17 +35,18 @@ def calibrate(
     args: Any = (),
     rng: Seed = None,
 ) -> OptimizeResult:
-    """Find the parameters with the least sum of squares of `residuals(x, *args)`.
+    """Fit a model's parameters to measurements by least squares, with standard errors.
 
     SciPy's `least_squares` runs from many starts, on log scales where the bounds span decades.
 
     Parameters
     ----------
     residuals : callable
-        Returns the model's values minus the measured ones, in an array of any one shape. NaN or
-        infinity marks parameters as unusable, so leave missing measurements out.
+        ``residuals(x, *args)`` returns the model's values minus the measured ones, in an array of
+        any one shape. NaN or infinity marks parameters as unusable, so leave missing measurements
+        out.
     bounds : sequence of (lower, upper), or scipy.optimize.Bounds
-        Finite. Equal bounds fix a parameter.
+        The range of each parameter, which must be finite. Equal bounds fix a parameter.
     max_evals : int, default 10_000
         The most calls of `residuals`, those for slopes and standard errors included. The search
         ends sooner if 20 starts reach the same fit.
@@ -54,14 +55,20 @@ def calibrate(
     args : tuple, default ()
         Further arguments of `residuals`.
     rng : int, numpy.random.Generator or None, default None
+        The seed of the random numbers. The same seed gives the same result.
 
     Returns
     -------
     scipy.optimize.OptimizeResult
-        `x`, the sum of squares `fun`, `residuals`, `standard_errors`, `covariance`, `at_bounds`,
-        `nfev`, `success` and `message`, and `agreed`, `n_agreed` and `n_starts` as in `minimize`.
-        The standard errors assume independent errors of one size, and a model that is nearly
-        linear within them. One is infinite if the data do not determine its parameter.
+        It has these fields.
+
+        - ``x``, ``fun``, ``residuals``: the parameters, the sum of squares, and the residuals.
+        - ``standard_errors``, ``covariance``: these assume independent errors of one size, and a
+          model that is nearly linear within them. A standard error is infinite if the data do not
+          determine its parameter.
+        - ``at_bounds``: True for each parameter that ended on a bound.
+        - ``nfev``, ``success``, ``message``, ``agreed``, ``n_agreed``, ``n_starts``: as in
+          `minimize`.
 
     Examples
     --------

@@ -15,23 +15,56 @@ from pybiooptim.optimizers.selection import rank_fitness, reciprocal_fitness, un
 
 @dataclass(repr=False, kw_only=True)
 class ClonalGA(GA):
-    """After each generation of a `GA`, the best individuals are cloned and the clones hypermutated.
+    """A genetic algorithm that also searches closely around its best points.
+
+    After each generation of a `GA`, the best individuals are cloned and the clones mutated. The
+    elites are clonal selection's memory set, and affinity is the fitness that `selection` uses.
 
     Parameters
     ----------
-    population_size, n_generations, restart, selection, crossover, crossover_rate, gene_rate, \
-mutation_rate, mutation_decay, n_elites
-        As for `GA`. The elites are the memory set. `selection` also defines affinity.
-    cloned_share : float
+    population_size : int or None, default None
+        Points in a generation. None chooses it from the number of variables and the evaluation
+        limit.
+    n_generations : int or None, default None
+        Generations after the first population. None runs to the evaluation limit.
+    restart : bool, default True
+        Whether to draw a new population once half of it shares the best value.
+    selection : {"rank", "roulette"}, default "rank"
+        A parent's chance falls linearly with its rank, or is proportional to 1 / value.
+        Roulette uses rank too while the best value is not positive.
+    crossover : {"three-parent", "blend", "arithmetic"}, default "three-parent"
+        "three-parent" moves the best of three parents along the difference of the other two.
+        "blend" draws each gene from around two parents' genes. "arithmetic" takes a point on the
+        line between two parents.
+    crossover_rate : float, default 1.0
+        The share of children that are crossed. The others start as copies of a parent.
+    gene_rate : float or None, default None
+        The share of a crossed child's genes that are crossed. None is 0.95 up to 10 variables, and
+        falls toward 0.45 with more.
+    mutation_rate : float or None, default None
+        The share of genes that mutate. None is 0.2 divided by the number of variables.
+    mutation_decay : float, default 3.0
+        How quickly mutations shrink over the run; 0 keeps them wide.
+    n_elites : int or None, default None
+        How many of the best parents compete with the children for a place. None is all.
+    cloned_share : float, default 0.05
         The share of the population that is cloned, best first.
-    clone_factor : float
+    clone_factor : float, default 0.1
         β: the individual of rank i gets β · population_size / i clones, and at least one.
-    affinity_decay : float
+    affinity_decay : float, default 2.0
         ρ: a clone's noise is exp(-ρ · affinity) units, with affinity from 0 (worst) to 1 (best).
-    hypermutation_unit : {"population", "box"}
+    hypermutation_unit : {"population", "box"}, default "population"
         That unit is half the range of the variable in the population, or in the bounds.
-    fresh_share : float
+    fresh_share : float, default 0.01
         The share of the population, worst first, that is drawn afresh in each generation.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> method = pbo.ClonalGA(cloned_share=0.1)
+    >>> result = pbo.minimize(lambda x: ((x - 1) ** 2).sum(), [(-5, 5)] * 3, method, rng=0)
+    >>> result.x.round(2)
+    array([1., 1., 1.])
     """
 
     cloned_share: float = 0.05

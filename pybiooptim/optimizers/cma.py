@@ -11,7 +11,7 @@ from pybiooptim.optimizers.distribution import STEP_SIZE, Distribution, centre, 
 
 @dataclass(repr=False, kw_only=True)
 class CMAES(Optimizer):
-    """Samples a normal distribution, whose mean, size and shape follow the best points.
+    """CMA-ES: samples a normal distribution, whose mean, size and shape follow the best points.
 
     Parameters
     ----------
@@ -76,7 +76,7 @@ class CMARun(Search[CMAES]):
         self.distribution.adapt(scores)
 
     def _has_converged(self) -> bool:
-        if not self.distribution.has_ended(self.scores, self._record, hope=1e-3):
+        if not self.distribution.has_ended(self.scores, self._record, settling=1e-3):
             return False
         growth = float(self.settings.population_growth)
         self._unrounded_size = grown(self._unrounded_size, growth, self.space.size)

@@ -14,22 +14,36 @@ from pybiooptim.optimizers.base import Optimizer, Search
 
 @dataclass(repr=False, kw_only=True)
 class CuckooSearch(Optimizer):
-    """Each nest makes a Lévy flight, then a discovery move, and keeps each if it is no worse.
+    """Cuckoo search: a small population that takes mostly short steps, and a few long ones.
 
-    A generation costs twice `population_size` evaluations.
+    A point is a nest. Each nest makes a Lévy flight, then a discovery move, and keeps each if it is
+    no worse. A generation therefore costs twice `population_size` evaluations.
 
     Parameters
     ----------
-    population_size, n_generations, restart
-        As for every `Optimizer`.
-    pa : float
-        Discovery moves each variable whose uniform draw exceeds pa, so 1 moves nothing.
-    final_pa : float or None
-        If given, pa goes to this in two stages: along a sine, then along a cosine.
-    step_size : float
+    population_size : int or None, default None
+        Points in a generation. None chooses it from the number of variables and the evaluation
+        limit.
+    n_generations : int or None, default None
+        Generations after the first population. None runs to the evaluation limit.
+    restart : bool, default True
+        Whether to draw a new population once half of it shares the best value.
+    pa : float, default 0.15
+        The chance that a discovery move leaves a variable alone, so 1 moves nothing.
+    final_pa : float or None, default None
+        If given, `pa` goes to this in two stages: along a sine, then along a cosine.
+    step_size : float, default 0.3
         The scale of a flight, as a share of the distance from the best nest.
-    levy_exponent : float
+    levy_exponent : float, default 1.5
         The tail exponent of the flights, from 0.3 to 1.99. Lower gives more long jumps.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> method = pbo.CuckooSearch(pa=0.25)
+    >>> result = pbo.minimize(lambda x: ((x - 1) ** 2).sum(), [(-5, 5)] * 3, method, rng=0)
+    >>> result.x.round(2)
+    array([1., 1., 1.])
     """
 
     pa: float = 0.15
@@ -79,7 +93,7 @@ class CuckooRun(Search[CuckooSearch]):
         operators, box = kernels.operators, self.box
         if self.phase == 0:
             return operators.levy_flight(
-                self.points, self._leader, self._scale, self._exponent, box, self._next_key()
+                self.points, self._best_nest, self._scale, self._exponent, box, self._next_key()
             )
         pa = float(self.settings.pa)
         if self.settings.final_pa is not None:
@@ -91,6 +105,6 @@ class CuckooRun(Search[CuckooSearch]):
         )
 
     def _absorb(self, points: Floats, scores: Floats) -> None:
-        self._leader = kernels.operators.replace(
+        self._best_nest = kernels.operators.replace(
             self.points, self.scores, points, scores, self._rows, True
         )

@@ -5,13 +5,13 @@ In those directions even a narrow valley looks round, so the slopes stay accurat
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from pybiooptim import kernels
-from pybiooptim._types import Floats, Integers
+from pybiooptim._types import Floats
 from pybiooptim.optimizers.distribution import unfold
+from pybiooptim.optimizers.subproblem import Subproblem
 
 # The multiples of the quasi-Newton step that one batch tries.
 _LENGTHS = np.array([0.25, 1, 2, 6])
@@ -21,25 +21,16 @@ _RESCALE_INTERVAL = 8
 _MOST_FAILURES = 3
 
 
-class Descent:
-    """Moves the `free` variables downhill from `point`, whose value is known.
+class FiniteDifferenceBFGS:
+    """One descent. Its directions are scaled so that the curvature along each is about 1."""
 
-    The directions are scaled so that the curvature along each is about 1.
-    """
-
-    def __init__(
-        self,
-        measure: Callable[[Floats], Floats],
-        box: Floats,
-        free: Integers,
-        point: Floats,
-        value: float,
-    ) -> None:
-        self._measure, self._box, self.value = measure, box, value
+    def __init__(self, problem: Subproblem) -> None:
+        self._measure, box, free, point, self.value = problem
+        self._box = box
         self._x = unfold(point, box)[None]
         self._directions = np.zeros((len(free), len(point)))
         self._directions[np.arange(len(free)), free] = 0.1 * (box[1] - box[0])[free]
-        self._nudge = 1e-5
+        self._spacing = 1e-5  # of the finite differences
         # The last step and the slopes before it, in units of the directions.
         self._last: tuple[Floats, Floats] | None = None
 
@@ -64,16 +55,16 @@ class Descent:
 
     def _slopes(self) -> Floats:
         """Forward differences, less the part that the curvature explains."""
-        nudge = self._nudge
-        values = self._at(np.array([nudge]), self._directions)
-        return (values - (self.value + nudge * nudge / 2)) / nudge
+        spacing = self._spacing
+        values = self._at(np.array([spacing]), self._directions)
+        return (values - (self.value + spacing * spacing / 2)) / spacing
 
     def _rescale(self, is_first: bool) -> Floats:
         """Slopes by central differences, whose curvatures give the directions their lengths."""
-        nudge, directions = self._nudge, self._directions
-        changes = self._at(np.array([nudge, -nudge]), directions) - self.value
+        spacing, directions = self._spacing, self._directions
+        changes = self._at(np.array([spacing, -spacing]), directions) - self.value
         ahead, behind = changes.reshape(2, -1)
-        slopes, curvatures = (ahead - behind) / (2 * nudge), (ahead + behind) / nudge / nudge
+        slopes, curvatures = (ahead - behind) / (2 * spacing), (ahead + behind) / spacing / spacing
         unusable = ~np.isfinite(curvatures)
         slopes[unusable] = curvatures[unusable] = 0
         if is_first:
@@ -102,10 +93,10 @@ class Descent:
                 length = lengths.item(best)
                 self._x += length * move
                 self.value, self._last = value, (-length * slopes, slopes)
-                self._nudge = max(3e-3 * math.sqrt(before - self.value), shortest)
+                self._spacing = max(3e-3 * math.sqrt(before - self.value), shortest)
                 return True
             lengths = lengths / 72
-        self._nudge = max(0.1 * min(self._nudge, 3e-3 * math.sqrt(expected)), shortest)
+        self._spacing = max(0.1 * min(self._spacing, 3e-3 * math.sqrt(expected)), shortest)
         return False
 
 

@@ -102,10 +102,10 @@ class Distribution:
         kernels.cma.adapt(*state, scores, self._weights, self._rates, self._box)
         self._age += 1
 
-    def has_ended(self, scores: Floats, record: tuple[float, float], hope: float) -> bool:
+    def has_ended(self, scores: Floats, record: tuple[float, float], settling: float) -> bool:
         """Whether the run has converged, has stalled, or is settling above the `record` score.
 
-        It is settling once its values differ by less than `hope` times its way to the record.
+        That is once its values differ by less than `settling` times its distance from the record.
         """
         best, middle = best_and_middle(scores)
         if best < self._best or middle < self._middle:
@@ -113,7 +113,7 @@ class Distribution:
             self._last_gain = self._age
         if best[0] == middle[0] == record[0]:
             spread = middle[1] - best[1]
-            if not spread > max(1e-14 * abs(best[1]), hope * (self._best[1] - record[1])):
+            if not spread > max(1e-14 * abs(best[1]), settling * (self._best[1] - record[1])):
                 return True
         if self._age - self._last_gain > self._patience:
             return True

@@ -28,27 +28,43 @@ CROSSOVERS = {
 class GA(Optimizer):
     """A real-coded genetic algorithm: selection, crossover, non-uniform mutation and elitism.
 
+    A point is an individual, and each of its variables is a gene.
+
     Parameters
     ----------
-    population_size, n_generations, restart
-        As for every `Optimizer`.
-    selection : {"rank", "roulette"}
+    population_size : int or None, default None
+        Points in a generation. None chooses it from the number of variables and the evaluation
+        limit.
+    n_generations : int or None, default None
+        Generations after the first population. None runs to the evaluation limit.
+    restart : bool, default True
+        Whether to draw a new population once half of it shares the best value.
+    selection : {"rank", "roulette"}, default "rank"
         A parent's chance falls linearly with its rank, or is proportional to 1 / value.
         Roulette uses rank too while the best value is not positive.
-    crossover : {"three-parent", "blend", "arithmetic"}
-        The best of three parents moved along the difference of the other two; each gene drawn
-        from around two parents' genes; or a point on the line between two parents.
-    crossover_rate : float
+    crossover : {"three-parent", "blend", "arithmetic"}, default "three-parent"
+        "three-parent" moves the best of three parents along the difference of the other two.
+        "blend" draws each gene from around two parents' genes. "arithmetic" takes a point on the
+        line between two parents.
+    crossover_rate : float, default 1.0
         The share of children that are crossed. The others start as copies of a parent.
-    gene_rate : float or None
+    gene_rate : float or None, default None
         The share of a crossed child's genes that are crossed. None is 0.95 up to 10 variables, and
         falls toward 0.45 with more.
-    mutation_rate : float or None
-        The share of genes that mutate. None is 0.2 / the number of variables.
-    mutation_decay : float
+    mutation_rate : float or None, default None
+        The share of genes that mutate. None is 0.2 divided by the number of variables.
+    mutation_decay : float, default 3.0
         How quickly mutations shrink over the run; 0 keeps them wide.
-    n_elites : int or None
+    n_elites : int or None, default None
         How many of the best parents compete with the children for a place. None is all.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> method = pbo.GA(population_size=40)
+    >>> result = pbo.minimize(lambda x: ((x - 1) ** 2).sum(), [(-5, 5)] * 3, method, rng=0)
+    >>> result.x.round(2)
+    array([1., 1., 1.])
     """
 
     selection: str = "rank"

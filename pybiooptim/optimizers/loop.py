@@ -29,9 +29,22 @@ _CALLBACK = "The callback stopped the search."
 
 @dataclass
 class History:
-    """Evaluations made and the best value so far: for the first population, then per generation.
+    """How a search improved: one entry for the first population, then one per generation.
 
-    With constraints the best is the most nearly feasible point, so its value can rise at first.
+    Attributes
+    ----------
+    nfev : ndarray of int
+        The evaluations made so far.
+    fun : ndarray of float
+        The best value so far. With constraints the best is the most nearly feasible point, so its
+        value can rise at first.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> method = pbo.GA(population_size=10, n_generations=3)
+    >>> pbo.minimize(lambda x: x @ x, [(-5, 5)] * 2, method, rng=0).history.nfev
+    array([10, 20, 30, 40])
     """
 
     nfev: Integers
@@ -56,54 +69,61 @@ def minimize(
     progress: bool = False,
     rng: Seed = None,
 ) -> OptimizeResult:
-    """Search a box for the least value of `fun(x, *args)`.
+    """Search within bounds for the least value of a function. It needs no derivatives.
 
     Parameters
     ----------
     fun : callable
-        Returns one number. NaN or +inf marks a point as unusable.
+        ``fun(x, *args)`` returns one number. NaN or +inf marks a point as unusable.
     bounds : sequence of (lower, upper), or scipy.optimize.Bounds
-        Finite. Equal bounds fix a variable.
-    method : str or an optimiser, default "auto"
-        "auto" mixes local descents with restarted CMA-ES. The others are "cma", "ga", "clonal",
-        "adaptive-ga", "cuckoo" and "pso".
-    max_evals : int, optional
-        Never passed. Without this, `max_time` or the optimiser's `n_generations`, the limit is
-        1,000 per variable and at least 10,000.
-    max_time : float, optional
-        Seconds. Checked after each call, or after each batch with `batched` or `n_jobs`.
-    target : float, optional
-        Stop at a feasible value this low. Checked as often as `max_time`.
+        The range of each variable, which must be finite. Equal bounds fix a variable.
+    method : str or Optimizer, default "auto"
+        "auto" mixes local descents with restarted CMA-ES. The other names are "cma", "ga",
+        "clonal", "adaptive-ga", "cuckoo" and "pso". To change a method's settings, give an object
+        such as ``PSO(population_size=20)``.
+    max_evals : int or None, default None
+        The most points to evaluate. Without this, `max_time` or the optimiser's `n_generations`,
+        the limit is 1,000 per variable and at least 10,000.
+    max_time : float or None, default None
+        Stop after so many seconds. It is checked after each call, or after each batch of points
+        with `batched` or `n_jobs`.
+    target : float or None, default None
+        Stop at a feasible value this low. It is checked as often as `max_time`.
     batched : bool, default False
         Whether `fun` takes an array (points, variables) and returns one value per point. The number
         of points can change from call to call.
-    integrality : sequence of bool, optional
-        Which variables are integers.
-    constraints : SciPy constraint or a list of them
+    integrality : sequence of bool or None, default None
+        True for each variable that must be a whole number.
+    constraints : SciPy constraint, dict or a list of them, default ()
         Their functions always get one point. A feasible point beats any infeasible one, but
         `fun` is called on both. Points are first moved onto any equalities, to within 1e-6.
-    x0 : array, optional
+    x0 : array or None, default None
         A point, or rows of points, to put in the first population.
     args : tuple, default ()
         Further arguments of `fun`.
-    callback : callable, optional
+    callback : callable or None, default None
         Gets an OptimizeResult with the best so far after each generation. It stops the search by
         raising StopIteration or returning True.
-    n_jobs : int, optional
+    n_jobs : int or None, default None
         joblib workers that evaluate `fun`; None is 1, or as `joblib.parallel_config` says.
         They change the result only by when `target` and `max_time` are checked.
     progress : bool, default False
         Whether to show a progress bar on standard error.
     rng : int, numpy.random.Generator or None, default None
+        The seed of the random numbers. The same seed gives the same result.
 
     Returns
     -------
     scipy.optimize.OptimizeResult
-        `x`, `fun`, `nfev`, `nit`, `success`, `message`, `constr_violation` and a `History` as
-        `history`. `success` means a finite, feasible value that meets any target, in a run that
-        the callback did not stop. It does not prove that the value is the least there is.
-        `agreed` says whether at least two independent starts reached that value; `n_agreed` of
-        `n_starts` did.
+        It has these fields.
+
+        - ``x``, ``fun``, ``constr_violation``: the best point, its value, and how far it is from
+          meeting the constraints.
+        - ``success``, ``message``: whether the value is finite and feasible and meets any target,
+          in a run that the callback did not stop. That does not prove it the least there is.
+        - ``agreed``, ``n_agreed``, ``n_starts``: whether at least two independent starts reached
+          that value, how many did, and how many there were.
+        - ``nfev``, ``nit``, ``history``: the evaluations, the generations, and a `History`.
 
     Examples
     --------
@@ -192,10 +212,10 @@ class _Loop:
         self.search._lead(self._step, self.constraints)
         return self._result(self.reason, History(np.array(self.counts), np.array(self.values)))
 
-    def _step(self, mend: bool = True) -> bool:
-        """Measure one batch, moved onto the equalities if `mend`, and say whether to go on."""
+    def _step(self, repair: bool = True) -> bool:
+        """Measure one batch, moved onto the equalities if `repair`, and say whether to go on."""
         search, constraints = self.search, self.constraints
-        told = self.evaluate(self._ask_with_constraints(mend) if constraints else search.ask())
+        told = self.evaluate(self._ask_with_constraints(repair) if constraints else search.ask())
         search._advance(told, self.violations[: len(told)] if constraints else NO_VIOLATIONS)
         if self.has_limits:
             self.reason = self._limit_reached()
@@ -208,8 +228,8 @@ class _Loop:
                 self.reason = self.reason or _CALLBACK
         return not (search.done or self.reason)
 
-    def _ask_with_constraints(self, mend: bool) -> Floats:
-        if self.repair and mend:
+    def _ask_with_constraints(self, repair: bool) -> Floats:
+        if self.repair and repair:
             self.repair.apply(self.search._next_points())
         points = self.search.ask()
         self.violations = np.sum([c.violations(points) for c in self.constraints], axis=0)

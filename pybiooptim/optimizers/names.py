@@ -22,8 +22,27 @@ OPTIMIZERS: dict[str, type[Optimizer]] = {
 
 
 def resolve(method: Any, parameter_name: str = "method", also: str | None = None) -> Optimizer:
-    """The optimiser that `method` is or names. An error speaks of `parameter_name`, and
-    lists `also` among the names.
+    """The optimiser that `method` is or names.
+
+    Parameters
+    ----------
+    method : str or Optimizer
+        A key of `OPTIMIZERS`, or an optimiser, which is returned as it is.
+    parameter_name : str, default "method"
+        What an error calls the argument.
+    also : str or None, default None
+        A further name for an error to list, which the caller handles itself.
+
+    Returns
+    -------
+    Optimizer
+        For a name, a new one with its default settings.
+
+    Examples
+    --------
+    >>> from pybiooptim.optimizers import resolve
+    >>> resolve("pso")
+    PSO()
     """
     if isinstance(method, Optimizer):
         return method

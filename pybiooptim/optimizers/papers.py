@@ -13,6 +13,8 @@ from pybiooptim.optimizers.cuckoo import CuckooSearch
 from pybiooptim.optimizers.ga import GA
 from pybiooptim.optimizers.pso import PSO
 
+__all__ = ["paper_optimizer"]
+
 _COMPOST_GA = {
     "population_size": 40,
     "n_generations": 30,
@@ -67,7 +69,24 @@ _PAPERS: dict[str, tuple[type[Optimizer], dict[str, Any]]] = {
 
 
 def paper_optimizer(name: str) -> Optimizer:
-    """A new optimiser with the operators and settings of the preset `name`."""
+    """A new optimiser with the operators and settings of a preset.
+
+    Parameters
+    ----------
+    name : {"ga-bp", "cga-bp", "cs-bp", "ga-rbf", "pso-rbf"}
+        The preset.
+
+    Returns
+    -------
+    Optimizer
+        It can be given to `minimize`, or to a regressor as `search`.
+
+    Examples
+    --------
+    >>> from pybiooptim.optimizers.papers import paper_optimizer
+    >>> paper_optimizer("ga-bp").population_size
+    40
+    """
     check_choice("name", name, _PAPERS)
     kind, settings = _PAPERS[name]
     return kind(restart=False, **settings)

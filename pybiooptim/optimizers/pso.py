@@ -13,26 +13,43 @@ from pybiooptim.optimizers.base import Optimizer, Search
 
 @dataclass(repr=False, kw_only=True)
 class PSO(Optimizer):
-    """Particles are drawn to their own best points and to their informants' best.
+    """Particle swarm optimisation: particles are drawn to their own and others' best points.
 
     Parameters
     ----------
-    population_size, n_generations, restart
-        As for every `Optimizer`.
-    inertia, final_inertia : float
-        The share of its velocity that a particle keeps, going linearly from one to the other.
-    cognitive, social : float
-        The pull to the particle's own best point, and to its informants' best.
-    differential : float
+    population_size : int or None, default None
+        Points in a generation. None chooses it from the number of variables and the evaluation
+        limit.
+    n_generations : int or None, default None
+        Generations after the first population. None runs to the evaluation limit.
+    restart : bool, default True
+        Whether to draw a new population once half of it shares the best value.
+    inertia : float, default 0.4
+        The share of its velocity that a particle keeps, at the start of the run.
+    final_inertia : float, default 0.3
+        That share at the end of the run. It changes linearly in between.
+    cognitive : float, default 1.2
+        The pull to the particle's own best point.
+    social : float, default 1.4
+        The pull to the best point of its informants.
+    differential : float, default 0.4
         This share of the difference between two random particles' best points is added to the
         velocity, which keeps the swarm from closing up early. 0 gives the classic algorithm.
-    n_informants : int or None
-        Particles asked at random in each generation. None is the whole swarm.
-    straight_share : float
+    n_informants : int or None, default 5
+        How many random particles each one asks in each generation. None is the whole swarm.
+    straight_share : float, default 0.7
         The share of moves whose random factors are the same in all variables. Such moves follow
         a valley that lies askew to the axes.
-    max_speed : float
+    max_speed : float, default 0.5
         The longest step, as a share of each variable's range.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> method = pbo.PSO(population_size=20)
+    >>> result = pbo.minimize(lambda x: ((x - 1) ** 2).sum(), [(-5, 5)] * 3, method, rng=0)
+    >>> result.x.round(2)
+    array([1., 1., 1.])
     """
 
     inertia: float = 0.4

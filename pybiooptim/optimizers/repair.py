@@ -27,7 +27,7 @@ class Repair:
         self.width = self.upper - self.lower
 
     def apply(self, points: Floats) -> None:
-        """Move the points in place. One that cannot be mended stays infeasible."""
+        """Move the points in place. One that cannot be repaired stays infeasible."""
         errors = self.residuals(points)
         rows = np.flatnonzero(_needs_a_step(errors))
         if not len(rows) or not len(self.movable):

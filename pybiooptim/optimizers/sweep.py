@@ -4,31 +4,22 @@ Each axis is searched by STEP (Langerman, Seront and Bersini, 1994): it divides 
 which the gentlest parabola would dip below the best value so far.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from pybiooptim._types import Floats, Integers
+from pybiooptim._types import Floats
+from pybiooptim.optimizers.subproblem import Subproblem
 
 _GRID, _DIVISIONS, _ROUNDS = 16, 12, 8
 # No batch holds more numbers than this.
 _BATCH_DOUBLES = 2**20
 
 
-class Sweep:
-    """Varies the `free` variables of `point`, whose value is known, one at a time."""
+class AxisSearch:
+    """Varies the free variables one at a time, each over its whole range."""
 
-    def __init__(
-        self,
-        measure: Callable[[Floats], Floats],
-        box: Floats,
-        free: Integers,
-        point: Floats,
-        value: float,
-    ) -> None:
-        self._measure, self._box, self._free = measure, box, free
-        self._point, self._value = point, value
-        self._rows = np.arange(len(free))[:, None]
+    def __init__(self, problem: Subproblem) -> None:
+        self._measure, self._box, self._free, self._point, self._value = problem
+        self._rows = np.arange(len(self._free))[:, None]
 
     def run(self, elsewhere: Floats, evaluations: float) -> None:
         """Measure the point that has every variable at its best, if their effects add up."""

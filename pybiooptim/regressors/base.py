@@ -73,13 +73,13 @@ def number_groups(labels: ArrayLike, rows: int) -> Integers:
 
 
 class ScaledRegressor(RegressorMixin, BaseEstimator):
-    """Base of the regressors.
+    """Base of the regressors, which scale their inputs and targets themselves.
 
-    A fitted model is `f((X - x_offset_) * x_gain_) * y_scale_ + y_offset_`. A constant input has
-    a gain of 0 and a constant target a scale of 0, so neither depends on `f`.
+    A fitted model is ``f((X - x_offset_) * x_gain_) * y_scale_ + y_offset_``. A constant input has
+    a gain of 0 and a constant target a scale of 0, so neither depends on ``f``.
 
-    For `return_std`, a fit keeps up to 1,000 of its `n_rows_` rows, in `kept_x_`, `kept_y_`,
-    `kept_weight_` and `kept_group_`. Set those four to None to share a model without them.
+    For `return_std`, a fit keeps up to 1,000 of its ``n_rows_`` rows, in ``kept_x_``, ``kept_y_``,
+    ``kept_weight_`` and ``kept_group_``. Set those four to None to share a network without them.
     """
 
     def fit(
@@ -89,9 +89,34 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Fit the model. Rows with the same label in `groups` are held out together.
+        """Fit the model. A fit that fails or is interrupted leaves it as it was.
 
-        A fit that fails or is interrupted leaves the estimator as it was.
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, inputs)
+            The inputs, in any units. A frame may be from pandas or Polars.
+        y : array of shape (rows,) or (rows, outputs)
+            The measured values to learn.
+        sample_weight : array of shape (rows,) or None, default None
+            How much each row counts. A row of weight 0 is left out.
+        groups : array of shape (rows,) or None, default None
+            A label for each row, such as its batch. Wherever the fit holds rows out to stop or to
+            tune, it holds out whole groups.
+
+        Returns
+        -------
+        self
+            The fitted model.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import pybiooptim as pbo
+        >>> X = np.random.default_rng(0).uniform(0, 2, (80, 2))
+        >>> y = X[:, 0] ** 2 + X[:, 1]
+        >>> model = pbo.LSSVMRegressor().fit(X, y, groups=np.repeat(["a", "b", "c", "d"], 20))
+        >>> model.n_features_in_
+        2
         """
         fresh = object.__new__(type(self))
         fresh.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")}
@@ -115,16 +140,30 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
         Parameters
         ----------
         X : array or DataFrame of shape (rows, inputs)
+            The same inputs as in `fit`, in the same order.
         return_std : bool, default False
-            Also return the standard deviation of a new measurement, noise included, in the shape
-            of the predictions. About 90 % of new measurements lie within 1.645 of these; if `fit`
-            had `groups`, of those in a new group. The first such call cross-validates the model,
-            in up to ten more fits with its present settings. Later calls reuse the result.
+            Whether to return standard deviations too. The first such call cross-validates the
+            model, in up to ten more fits with its present settings. Later calls reuse the result.
+
+        Returns
+        -------
+        predictions : ndarray of shape (rows,) or (rows, outputs)
+            In the target's units.
+        deviations : ndarray of the same shape
+            Only with `return_std`: the standard deviation of a new measurement, noise included.
+            About 90 % of new measurements lie within 1.645 of these. If `fit` had `groups`, that
+            holds for a new group.
 
         Examples
         --------
-        >>> mean, deviation = LSSVMRegressor().fit(X, y).predict(new_X, return_std=True)
+        >>> import numpy as np
+        >>> import pybiooptim as pbo
+        >>> X = np.random.default_rng(0).uniform(0, 2, (80, 2))
+        >>> y = X[:, 0] ** 2 + X[:, 1]
+        >>> mean, deviation = pbo.LSSVMRegressor().fit(X, y).predict(X[:3], return_std=True)
         >>> lower, upper = mean - 1.645 * deviation, mean + 1.645 * deviation
+        >>> lower.shape
+        (3,)
         """
         x = self._checked_inputs(X)
         predictions = self._predict(x)
@@ -150,8 +189,8 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
         """The training rows that the fit kept, and their share of all."""
         if getattr(self, "kept_x_", None) is None:
             raise ValueError(
-                "return_std=True needs the model's training rows, and this one holds none, as when "
-                "an earlier version of pybiooptim saved it. Fit it again."
+                "This model holds no training rows, which return_std=True and find_optimum need. "
+                "Fit it again."
             )
         rows = Rows(self.kept_x_, self.kept_y_, self.kept_weight_, self.kept_group_)
         return rows, len(rows) / self.n_rows_

@@ -23,44 +23,62 @@ from pybiooptim.regressors.network_regressor import (
     check_training_settings,
     search_start,
 )
-from pybiooptim.regressors.solvers import Bayes, Descent, Marquardt, QuasiNewton, Solver
+from pybiooptim.regressors.solvers import (
+    BayesianRegularization,
+    GradientDescent,
+    LimitedMemoryBFGS,
+    Marquardt,
+    Solver,
+)
 from pybiooptim.regressors.training import Stopping, Training, hold_out
 
 _USUAL_MEMBERS = 10
 _MOST_SPLITS = 5
 _WORST_MEMBER = 3.0
 _SECOND_ORDER: dict[str, Callable[[Network, Rows, int], Solver]] = {
-    "lm": Marquardt, "bayes": Bayes, "lbfgs": QuasiNewton,
-}  # fmt: skip
+    "lm": Marquardt,
+    "bayes": BayesianRegularization,
+    "lbfgs": LimitedMemoryBFGS,
+}
 # Below this many weights or residuals, Levenberg-Marquardt is slower too, but more accurate.
 _MOST_UNKNOWNS_FOR_LM = 700
 
 
 class BPRegressor(DenseRegressor):
-    """An average of feed-forward networks, each optionally started by a population search.
+    """A feed-forward (backpropagation) neural network, by default an average of ten.
+
+    An optimiser such as a genetic algorithm can choose each network's starting weights.
 
     Parameters
     ----------
-    hidden_layer_sizes : int or sequence of ints, default (8, 6)
-    activation, output_activation : "tanh", "logistic", "relu" or "identity"
-        By default "tanh" and "identity".
-    solver : "auto", "lm", "bayes", "adaptive", "gd" or "lbfgs", default "auto"
-        The middle four are MATLAB's trainlm, trainbr, traingdx and traingd; "bayes" holds no rows
-        out. "auto" is "lm", or "lbfgs" with over 700 weights and over 700 rows.
-    search : optimiser or its name, default None
-        Finds each network's starting weights, in 3,000 evaluations unless it has `n_generations`.
-    init : "nguyen-widrow" or "uniform", default "nguyen-widrow"
-        The starting weights when there is no search.
+    hidden_layer_sizes : int or sequence of int, default (8, 6)
+        The number of units in each hidden layer.
+    activation : {"tanh", "logistic", "relu", "identity"}, default "tanh"
+        The transfer function of the hidden units.
+    output_activation : {"tanh", "logistic", "relu", "identity"}, default "identity"
+        The transfer function of the output.
+    solver : {"auto", "lm", "bayes", "adaptive", "gd", "lbfgs"}, default "auto"
+        The training rule. "lm" is Levenberg-Marquardt (MATLAB's trainlm). "bayes" adds Bayesian
+        regularisation (trainbr), and holds no rows out. "adaptive" is gradient descent with
+        momentum and an adaptive rate (traingdx), and "gd" is plain gradient descent (traingd).
+        "auto" is "lm", or limited-memory BFGS, "lbfgs", with over 700 weights and over 700 rows.
+    search : Optimizer, str or None, default None
+        An optimiser or its name, which finds each network's starting weights. It gets 3,000
+        evaluations unless it has `n_generations`.
+    init : {"nguyen-widrow", "uniform"}, default "nguyen-widrow"
+        How the starting weights are drawn when there is no search.
     weight_range : float, default 1.0
         A search and a uniform start keep every weight within plus or minus this.
     max_iter : int, default 1000
-        The most accepted steps. 0 means search only.
+        The most accepted training steps. 0 means search only.
     goal : float, default 0.0
         Stop at this training mean squared error, in the target's units.
-    n_restarts, n_members : int, default 10 and None
-        Train `n_restarts` networks and average the best `n_members`. They are ranked by validation
-        error if rows are held out, else by training error. None is up to 10, less any whose error
-        is over three times their median.
+    n_restarts : int, default 10
+        How many networks to train.
+    n_members : int or None, default None
+        How many of the best to average. They are ranked by validation error if rows are held out,
+        else by training error. None is up to 10, less any whose error is over three times their
+        median.
     validation_fraction : float, default 0.15
         The share of rows held out for early stopping; 0 turns it off, as do fewer than 10 rows or
         a single group. If every network is a member, they hold out different rows, except with
@@ -69,27 +87,48 @@ class BPRegressor(DenseRegressor):
         Stop after this many steps with no new least validation error, and return to that one.
     min_iter : int, default 0
         Early stopping never returns to a step before this one.
-    learning_rate, momentum : float, default 0.01 and None
-        For "gd" and "adaptive". The momentum is by default 0 for "gd" and 0.9 for "adaptive".
-    feature_range : (low, high), default (-1, 1)
+    learning_rate : float, default 0.01
+        The step size of "gd", and the first one of "adaptive".
+    momentum : float or None, default None
+        The share of the last step that those two keep. None is 0 for "gd" and 0.9 for "adaptive".
+    feature_range : (float, float), default (-1.0, 1.0)
         Inputs are scaled to this range, and so are targets if the output is "identity".
-    random_state : int or generator, default None
+    random_state : int, numpy.random.Generator or None, default None
+        The seed of the random numbers. The same seed gives the same result.
 
     Attributes
     ----------
-    coefs_, intercepts_ : one array per layer, (members, inputs, units) and (members, units).
-    x_offset_, x_gain_, y_offset_, y_scale_ : the scaling; see `ScaledRegressor`.
-    loss_curve_, validation_curve_, search_curve_ : the best member's mean squared errors.
-    loss_passes_, search_passes_ : its passes over the data at each point of those curves.
-    n_iter_, stop_reason_ : its accepted steps, and "goal", "max_iter", "validation", "gradient",
-        "stalled" (no step lowers the error) or "converged".
-    n_passes_ : the passes of all restarts and searches.
-    n_effective_parameters_ : the best member's, for "bayes".
+    coefs_ : list of ndarray
+        Each layer's weights, of shape (networks, inputs, units).
+    intercepts_ : list of ndarray
+        Each layer's biases, of shape (networks, units).
+    x_offset_, x_gain_, y_offset_, y_scale_ : ndarray
+        The scaling. The model sees ``(X - x_offset_) * x_gain_``, and its output is multiplied by
+        ``y_scale_`` and added to ``y_offset_``.
+    loss_curve_, validation_curve_, search_curve_ : ndarray
+        The best network's mean squared error after each step, on the training and the validation
+        rows, and after each generation of its search.
+    loss_passes_, search_passes_ : ndarray
+        Its passes over the data at each point of those curves.
+    n_iter_ : int
+        Its accepted steps.
+    stop_reason_ : str
+        Why it stopped: "goal", "max_iter", "validation", "gradient", "stalled" (no step lowers the
+        error) or "converged".
+    n_passes_ : int
+        The passes of all networks and searches together.
+    n_effective_parameters_ : float
+        With "bayes", how many of the best network's weights the data determine.
 
     Examples
     --------
-    >>> model = BPRegressor(10, search="ga", random_state=0).fit(X, y)
-    >>> mean, deviation = model.predict(new_X, return_std=True)
+    >>> import numpy as np
+    >>> import pybiooptim as pbo
+    >>> X = np.random.default_rng(0).uniform(0, 2, (80, 2))
+    >>> y = X[:, 0] ** 2 + X[:, 1]
+    >>> model = pbo.BPRegressor(6, search=pbo.GA(20, 10), random_state=0).fit(X, y)
+    >>> model.predict([[1.0, 1.0]]).round(1)
+    array([2.])
     """
 
     def __init__(
@@ -192,7 +231,7 @@ class BPRegressor(DenseRegressor):
         training, n, start = networks[best]
         self._record_curves(training, n, start)
         self.n_passes_ = int(sum(t.passes[k] + its.cost for t, k, its in networks))
-        if isinstance(training.solver, Bayes):
+        if isinstance(training.solver, BayesianRegularization):
             self.n_effective_parameters_ = float(training.solver.effective[n])
 
     def _check_size(self, sizes: list[int]) -> None:
@@ -232,7 +271,9 @@ class BPRegressor(DenseRegressor):
     def _solver(self, name: str, network: Network, rows: Rows, count: int) -> Solver:
         if name in _SECOND_ORDER:
             return _SECOND_ORDER[name](network, rows, count)
-        return Descent(network, rows, count, self.learning_rate, name == "adaptive", self.momentum)
+        return GradientDescent(
+            network, rows, count, self.learning_rate, name == "adaptive", self.momentum
+        )
 
 
 def _suited_solver(network: Network, rows: Rows) -> str:

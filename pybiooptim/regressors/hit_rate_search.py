@@ -87,40 +87,63 @@ def _ranking(results: dict[str, Any]) -> Integers:
 
 
 class HitRateSearch(DenseRegressor):
-    """Trains many one-layer networks by Levenberg-Marquardt, and keeps the one that hits most.
+    """Trains many small networks, and keeps the one that is most often within a tolerance.
 
-    The output is logistic, with the target scaled to [0.1, 0.9]. The defaults are the paper's
-    72,000 trainings, meant for under a hundred rows; `n_restarts=None` suits any size.
+    It tries every combination of `nodes`, `activations` and `goals`. Each network has one hidden
+    layer and a logistic output, with the target scaled to [0.1, 0.9], and is trained by
+    Levenberg-Marquardt. The defaults are the oxidation-ditch paper's 72,000 trainings, meant for
+    under a hundred rows; ``n_restarts=None`` suits any size.
 
     Parameters
     ----------
-    nodes, activations, goals : sequences
-        Every combination is tried: by default 4, 6, ... 14 nodes, "tanh" and "logistic", and six
-        goals from 0.02 to 0.4. A goal is a share of the target's total sum of squares.
+    nodes : sequence of int, default (4, 6, 8, 10, 12, 14)
+        The sizes of the hidden layer to try.
+    activations : sequence of str, default ("tanh", "logistic")
+        The transfer functions of the hidden layer to try.
+    goals : sequence of float, default (0.02, 0.04, 0.07, 0.12, 0.22, 0.4)
+        The training errors to stop at, as shares of the target's total sum of squares.
     n_restarts : int or None, default 1000
         Random starts per combination. None is 2,000 divided by the number of rows, from 1 to 50.
     tolerance : float, default 0.2
         A hit is within this share of the measured value. Ties go to the least squared error.
     validation_fraction : float, default 0.3
-        The rows that pick the winner. With under 10 rows, or one group, the training rows do.
+        The share of rows that pick the winner. With under 10 rows, or one group, the training rows
+        do.
     max_iter : int, default 1000
-    n_jobs : int, default None
+        The most steps of one training.
+    n_jobs : int or None, default None
         joblib workers, which share out the combinations.
-    random_state : int or generator, default None
+    random_state : int, numpy.random.Generator or None, default None
+        The seed of the random numbers. The same seed gives the same result.
 
     Attributes
     ----------
-    best_params_ : the winner's nodes, activation and goal.
-    results_ : columns with a row for each training: nodes, activation, goal, iterations, passes,
+    best_params_ : dict
+        The winner's nodes, activation and goal.
+    results_ : dict of ndarray
+        Columns with a row for each training: nodes, activation, goal, iterations, passes,
         reached_goal, hit_rate and validation_error. The winner's hit rate chose it, so it is no
         estimate of the hit rate on new rows.
-    search_curve_ : the leader's validation mean squared error after each combination.
+    search_curve_ : ndarray
+        The leader's validation mean squared error after each combination.
+    coefs_ : list of ndarray
+        Each layer's weights, of shape (networks, inputs, units).
+    intercepts_ : list of ndarray
+        Each layer's biases, of shape (networks, units).
 
-    The weights, the scaling and the other curves are as for `BPRegressor`.
+    Notes
+    -----
+    The scaling and the other curves are as for `BPRegressor`.
 
     Examples
     --------
-    >>> HitRateSearch(n_restarts=20, random_state=0).fit(X, y).best_params_
+    >>> import numpy as np
+    >>> import pybiooptim as pbo
+    >>> X = np.random.default_rng(0).uniform(0, 2, (80, 2))
+    >>> y = X[:, 0] ** 2 + X[:, 1]
+    >>> model = pbo.HitRateSearch(nodes=[4, 6], n_restarts=5, random_state=0).fit(X, y)
+    >>> sorted(model.best_params_)
+    ['activation', 'goal', 'nodes']
     """
 
     def __init__(

@@ -10,15 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from pybiooptim._parameters import check_choice, check_integer, check_number, make_rng, refuse
 from pybiooptim._types import Floats, Seed
 from pybiooptim.regressors import lssvm_tuning, system
-from pybiooptim.regressors.base import (
-    Rows,
-    ScaledRegressor,
-    number_groups,
-    reciprocal,
-)
+from pybiooptim.regressors.base import Rows, ScaledRegressor, number_groups
 from pybiooptim.regressors.covariance import KINDS, Covariance, Term
 from pybiooptim.regressors.lssvm_tuning import KernelSettings, noise_of
-from pybiooptim.regressors.scaling import standard_scaling
+from pybiooptim.regressors.scaling import reciprocal, standard_scaling
 
 _MOST_EXACT_ROWS = 12_000
 _MOST_TUNING_ROWS = 1_500
@@ -26,44 +21,61 @@ _TUNERS = {"evidence": lssvm_tuning.by_evidence, "coordinate": lssvm_tuning.by_c
 
 
 class LSSVMRegressor(ScaledRegressor):
-    """Suykens' least-squares support vector machine, with its bias.
+    """Suykens' least-squares support vector machine (LS-SVM), which tunes itself by default.
 
     Parameters
     ----------
-    kernel : "auto", "rbf", "matern", "exponential", "linear" or "poly", default "auto"
-        "rbf" is exp(-‖x - z‖² / sigma2). "auto" is that if `sigma2` is given, and otherwise
-        Matérn 3/2 plus a linear term.
-    C : float, default None
-        The papers' γ: larger fits closer. None tunes it.
-    sigma2 : float or one float per input, default None
-        The kernel's squared length, on the scaled inputs. None tunes it. "linear" has none.
+    kernel : {"auto", "rbf", "matern", "exponential", "linear", "poly"}, default "auto"
+        How the likeness of two rows is measured. "rbf" is exp(-‖x - z‖² / sigma2). "auto" is that
+        if `sigma2` is given, and otherwise Matérn 3/2 plus a linear term.
+    C : float or None, default None
+        The papers' γ: a larger value fits the training rows more closely. None tunes it.
+    sigma2 : float, one float per input, or None, default None
+        The kernel's squared length, on the scaled inputs: a larger value gives a smoother model.
+        None tunes it. "linear" has none.
     degree : int, default 3
-        Of the "poly" kernel, (1 + x·z / sigma2) ** degree.
+        The degree of the "poly" kernel, ``(1 + x·z / sigma2) ** degree``.
     scale : bool, default True
-        Standardise inputs and targets.
-    tuning : "evidence" or "coordinate", default "evidence"
+        Whether to standardise inputs and targets.
+    tuning : {"evidence", "coordinate"}, default "evidence"
         "evidence" finds one length per input by marginal likelihood, and checks the result by
         leaving out each of the `groups`. "coordinate" raises C and then one sigma2 to the first
         minimum of the left-out error. Both use at most 1,500 rows.
-    solver : "auto", "exact" or "nystrom", default "auto"
-        "auto" is exact up to 12,000 rows.
+    solver : {"auto", "exact", "nystrom"}, default "auto"
+        "nystrom" approximates the solution, to save time and memory. "auto" is exact up to 12,000
+        rows.
     n_landmarks : int, default 1500
-        The size of Nyström's basis.
-    random_state : int or generator, default 0
-        Draws the landmarks, and the rows that tune a large fit.
+        How many rows that approximation is built on.
+    random_state : int, numpy.random.Generator or None, default 0
+        The seed that draws those rows, and the rows that tune a large fit.
 
     Attributes
     ----------
-    C_, sigma2_ : the settings used, `sigma2_` with one value per input.
-    support_vectors_, dual_coef_, intercept_ : the model, on the scaled inputs and targets.
-    covariance_ : the kernel; `covariance_.matrix(x, z)` evaluates it on scaled inputs.
-    search_curve_ : the least tuning loss after each trial.
-    sweeps_ : for coordinate tuning, (value, left-out error) rows under "C" and "sigma2".
+    C_ : float
+        The C that was used.
+    sigma2_ : ndarray
+        The sigma2 that was used, with one value per input.
+    support_vectors_, dual_coef_, intercept_ : ndarray
+        The model, on the scaled inputs and targets.
+    x_offset_, x_gain_, y_offset_, y_scale_ : ndarray
+        The scaling. The model sees ``(X - x_offset_) * x_gain_``, and its output is multiplied by
+        ``y_scale_`` and added to ``y_offset_``.
+    covariance_ : object
+        The kernel; ``covariance_.matrix(x, z)`` evaluates it on scaled inputs.
+    search_curve_ : ndarray
+        The least tuning loss after each trial.
+    sweeps_ : dict of ndarray
+        For coordinate tuning, rows of (value, left-out error) under "C" and "sigma2".
 
     Examples
     --------
-    >>> model = LSSVMRegressor().fit(X, y, groups=batch)
-    >>> mean, deviation = model.predict(new_X, return_std=True)
+    >>> import numpy as np
+    >>> import pybiooptim as pbo
+    >>> X = np.random.default_rng(0).uniform(0, 2, (80, 2))
+    >>> y = X[:, 0] ** 2 + X[:, 1]
+    >>> model = pbo.LSSVMRegressor().fit(X, y)
+    >>> model.predict([[1.0, 1.0]]).round(1)
+    array([2.])
     """
 
     def __init__(
@@ -92,9 +104,28 @@ class LSSVMRegressor(ScaledRegressor):
     def leave_out_residuals(self, groups: ArrayLike | None = None) -> Floats:
         """Each training row's y minus its prediction by a refit without it, or without its group.
 
-        Exact, from one factorisation. The scaling and the settings stay as they were fitted, so
-        if those were tuned the residuals are somewhat too small to serve as a test score. Rows
-        of weight 0 have none.
+        They are exact, and come from one factorisation. The scaling and the settings stay as they
+        were fitted, so if those were tuned the residuals are somewhat too small to serve as a test
+        score.
+
+        Parameters
+        ----------
+        groups : array of shape (rows,) or None, default None
+            A label for each training row. None leaves out one row at a time.
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, outputs)
+            In the target's units. Rows of weight 0 count neither here nor in `groups`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import pybiooptim as pbo
+        >>> X = np.random.default_rng(0).uniform(0, 2, (80, 2))
+        >>> y = X[:, 0] ** 2 + X[:, 1]
+        >>> pbo.LSSVMRegressor().fit(X, y).leave_out_residuals().shape
+        (80,)
         """
         check_is_fitted(self)
         if self.noise_ is None:

@@ -48,9 +48,27 @@ PRESETS = tuple(_RECIPES)
 
 
 def preset(name: str, **overrides: Any) -> ScaledRegressor:
-    """A new estimator with a paper's settings, one of `PRESETS`.
+    """A new regressor with the settings of a published method.
 
-    Keywords override them, nested ones too: `preset("ga-bp", search__population_size=80)`.
+    Parameters
+    ----------
+    name : str
+        One of `PRESETS`: "bp", "ga-bp", "cga-bp", "lm-bp", "cs-bp", "ls-svm", "rbf", "ga-rbf" or
+        "pso-rbf".
+    **overrides : dict
+        Settings to change. Those of the search are named like ``search__population_size``.
+
+    Returns
+    -------
+    BPRegressor, HitRateSearch, LSSVMRegressor or RBFRegressor
+        Not yet fitted.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> model = pbo.preset("ga-bp", search__population_size=80)
+    >>> model.hidden_layer_sizes, model.search.population_size
+    ((14,), 80)
     """
     check_choice("preset", name, PRESETS)
     kind, settings = _RECIPES[name]

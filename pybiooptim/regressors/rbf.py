@@ -16,7 +16,7 @@ from pybiooptim.regressors.network_regressor import (
     check_training_settings,
     search_start,
 )
-from pybiooptim.regressors.solvers import Descent
+from pybiooptim.regressors.solvers import GradientDescent
 from pybiooptim.regressors.training import Stopping, Training
 
 # A search keeps each width within this factor of the starting one. Before a solve it needs less
@@ -27,21 +27,23 @@ _FOLDS = 5
 
 
 class RBFRegressor(NetworkRegressor):
-    """A weighted sum of Gaussians, exp(-‖x - centre‖² / (2 width²)), on k-means centres.
+    """A radial-basis-function network: a weighted sum of Gaussians on k-means centres.
 
-    Inputs and targets are scaled to [0, 1].
+    Each Gaussian is exp(-‖x - centre‖² / (2 width²)). Inputs and targets are scaled to [0, 1].
 
     Parameters
     ----------
-    n_centers : int, default None
-        None chooses it: by cross-validation if the weights are solved for, and otherwise at the
-        elbow of the clustering loss. There are never more centres than distinct rows.
-    solver : "lstsq", "adaptive" or "gd", default "lstsq"
+    n_centers : int or None, default None
+        The number of Gaussians. None chooses it: by cross-validation if the weights are solved
+        for, and otherwise at the elbow of the clustering loss. There are never more centres than
+        distinct rows.
+    solver : {"lstsq", "adaptive", "gd"}, default "lstsq"
         "lstsq" solves for the output weights, with a ridge penalty and a common factor on the
         widths chosen by cross-validation. The others train widths and weights by gradient descent.
-    search : optimiser or its name, default None
-        Searches widths and output weights before the solver, in 3,000 evaluations unless it has
-        `n_generations`. "lstsq" keeps the proportions of its widths.
+    search : Optimizer, str or None, default None
+        An optimiser or its name, which searches widths and output weights before the solver. It
+        gets 3,000 evaluations unless it has `n_generations`. "lstsq" keeps the proportions of the
+        widths that it finds.
     weight_range : float, default 1.0
         A search and a random start keep the output weights within plus or minus this.
     penalty : float, default 1e-4
@@ -49,20 +51,36 @@ class RBFRegressor(NetworkRegressor):
     max_iter : int, default 1000
         The most accepted steps. 0 means search only, whatever the solver.
     goal : float, default 0.0
-        Descent stops at this training mean squared error, in the target's units.
+        Gradient descent stops at this training mean squared error, in the target's units.
     learning_rate : float, default 0.01
-    random_state : int or generator, default None
+        The step size of "gd", and the first one of "adaptive".
+    random_state : int, numpy.random.Generator or None, default None
+        The seed of the random numbers. The same seed gives the same result.
 
     Attributes
     ----------
-    centers_, widths_, coef_, intercept_ : the model on scaled rows; `coef_` is (centres, outputs).
+    centers_ : ndarray of shape (centres, inputs)
+        The centres, on the scaled inputs.
+    widths_ : ndarray of shape (centres,)
+        Their widths.
+    coef_ : ndarray of shape (centres, outputs)
+        The output weights, for the scaled targets.
+    intercept_ : ndarray of shape (outputs,)
+        The bias of each output.
 
+    Notes
+    -----
     The scaling and the curves are as for `BPRegressor`.
 
     Examples
     --------
-    >>> model = RBFRegressor(random_state=0).fit(X, y)
-    >>> len(model.centers_), model.predict(new_X)
+    >>> import numpy as np
+    >>> import pybiooptim as pbo
+    >>> X = np.random.default_rng(0).uniform(0, 2, (80, 2))
+    >>> y = X[:, 0] ** 2 + X[:, 1]
+    >>> model = pbo.RBFRegressor(random_state=0).fit(X, y)
+    >>> model.predict([[1.0, 1.0]]).round(1)
+    array([2.])
     """
 
     def __init__(
@@ -171,7 +189,7 @@ class RBFRegressor(NetworkRegressor):
     def _descend(
         self, network: Network, weights: Floats, rows: Rows, start: Start, steps: int
     ) -> None:
-        solver = Descent(network, rows, 1, self.learning_rate, self.solver == "adaptive")
+        solver = GradientDescent(network, rows, 1, self.learning_rate, self.solver == "adaptive")
         stopping = Stopping(steps, self._scaled_goal(self.goal))
         training = Training(network, weights[None], solver, rows, None, stopping)
         self._refuse_divergence(training.scores[0], self.learning_rate)

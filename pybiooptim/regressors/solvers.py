@@ -39,7 +39,7 @@ class Solver(Protocol):
     ) -> Steps: ...
 
 
-class Descent:
+class GradientDescent:
     """Full-batch gradient descent on the mean squared error."""
 
     stride, costly = 128, False
@@ -76,7 +76,7 @@ class Descent:
         return Steps(*result[:4])
 
 
-class QuasiNewton:
+class LimitedMemoryBFGS:
     """Limited-memory BFGS (Nocedal, 1980), with a backtracking search along each direction.
 
     A step costs rows * weights where Levenberg-Marquardt's costs rows * weights², and achieves
@@ -95,7 +95,7 @@ class QuasiNewton:
         self.network, self.rows = network, rows
         self.gradient = np.full((count, network.n_weights), np.nan)
         # The latest moves and the changes of the gradient along them, oldest first.
-        self.moves, self.turns = np.zeros((2, count, self.memory, network.n_weights))
+        self.moves, self.changes = np.zeros((2, count, self.memory, network.n_weights))
 
     def advance(
         self, active: Integers, weights: Floats, errors: Floats, steps: Integers, goal: float
@@ -133,25 +133,25 @@ class QuasiNewton:
             moves[trying] /= 2
 
     def _remember(self, n: int, move: Floats, gradient: Floats) -> None:
-        turn, self.gradient[n] = gradient - self.gradient[n], gradient
+        change, self.gradient[n] = gradient - self.gradient[n], gradient
         # Where the error curves downwards, the pair would make the next direction lead uphill.
-        if move @ turn > 1e-10 * np.linalg.norm(move) * np.linalg.norm(turn):
-            for kept, newest in ((self.moves[n], move), (self.turns[n], turn)):
+        if move @ change > 1e-10 * np.linalg.norm(move) * np.linalg.norm(change):
+            for kept, newest in ((self.moves[n], move), (self.changes[n], change)):
                 kept[:-1], kept[-1] = kept[1:], newest
 
     def _directions(self, active: Integers) -> Floats:
         """The two-loop recursion. With nothing remembered yet, a short step straight downhill."""
-        moves, turns, direction = self.moves[active], self.turns[active], -self.gradient[active]
-        inverses = reciprocal(np.vecdot(moves, turns))
+        moves, changes, direction = self.moves[active], self.changes[active], -self.gradient[active]
+        inverses = reciprocal(np.vecdot(moves, changes))
         first = 0.3 * reciprocal(np.linalg.norm(direction, axis=1))
         shares = np.empty_like(inverses)
         for k in reversed(range(self.memory)):
             shares[:, k] = inverses[:, k] * np.vecdot(moves[:, k], direction)
-            direction -= shares[:, k, None] * turns[:, k]
-        scale = reciprocal(inverses[:, -1] * np.vecdot(turns[:, -1], turns[:, -1]))
+            direction -= shares[:, k, None] * changes[:, k]
+        scale = reciprocal(inverses[:, -1] * np.vecdot(changes[:, -1], changes[:, -1]))
         direction *= np.where(scale > 0, scale, first)[:, None]
         for k in range(self.memory):
-            back = inverses[:, k] * np.vecdot(turns[:, k], direction)
+            back = inverses[:, k] * np.vecdot(changes[:, k], direction)
             direction += (shares[:, k] - back)[:, None] * moves[:, k]
         return direction
 
@@ -188,7 +188,7 @@ class Marquardt:
         return Steps(*result[:4])
 
 
-class Bayes(Marquardt):
+class BayesianRegularization(Marquardt):
     """Levenberg-Marquardt with weight decay re-estimated at each step (Foresee and Hagan, 1997)."""
 
     stride, first_damping, first_decay = 1, 5e-3, 0.03

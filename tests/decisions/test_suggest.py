@@ -10,7 +10,7 @@ from sklearn.gaussian_process.kernels import RBF
 
 import pybiooptim as pbo
 from pybiooptim.decisions import surrogate
-from pybiooptim.decisions.improvement import Improvement
+from pybiooptim.decisions.improvement import ExpectedImprovement
 from pybiooptim.regressors.covariance import Covariance, Term
 
 BOUNDS = {"heat": (26, 38), "ph": (5.5, 7.5)}
@@ -66,7 +66,9 @@ def test_the_improvement_is_that_of_joint_draws_from_scikit_learns_process(monke
     np.testing.assert_allclose(model.at(points).mean * scale, mean, atol=1e-9)
     draws = rng.multivariate_normal(mean / scale, covariance, 200_000)
     expected = np.maximum(draws[:, 10:] - draws[:, :10].max(axis=1)[:, None], 0).mean(axis=0)
-    ours = np.mean([Improvement(model, rivals, rng)(candidates) for _ in range(100)], axis=0)
+    ours = np.mean(
+        [ExpectedImprovement(model, rivals, rng)(candidates) for _ in range(100)], axis=0
+    )
     assert expected.max() > 0.02
     np.testing.assert_allclose(ours, expected, rtol=0.05, atol=3e-4)
 

@@ -151,6 +151,11 @@ def test_a_callback_sees_each_generation_and_can_stop_the_run():
     assert "callback" in result.message
 
 
+def test_the_progress_bar_of_a_search_with_no_generations_is_full(capsys):
+    assert minimize(sphere, BOUNDS, GA(10, n_generations=0), progress=True).nfev == 10
+    assert "100%" in capsys.readouterr().err
+
+
 def test_the_progress_bar_is_on_standard_error_and_only_on_request(capsys):
     minimize(sphere, BOUNDS, max_evals=200)
     assert capsys.readouterr() == ("", "")

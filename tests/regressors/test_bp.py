@@ -87,7 +87,7 @@ def test_early_stopping_returns_to_the_best_step(backend, monkeypatch, solver, p
     assert model.stop_reason_ == "gradient" or model.n_iter_ == best + patience
     assert_array_equal(fit(max_iter=int(best)).predict(X), model.predict(X))
     # How many steps a kernel call takes is invisible.
-    monkeypatch.setattr(solvers.Descent, "stride", 1)
+    monkeypatch.setattr(solvers.GradientDescent, "stride", 1)
     monkeypatch.setattr(solvers.Marquardt, "stride", 1)
     stepwise = fit(max_iter=5000)
     assert_array_equal(stepwise.validation_curve_, model.validation_curve_)
