@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
-from pybiooptim._options import option
+from pybiooptim._options import listed, option
 
 _MOST_LISTED = 12
 _BETWEEN_WORDS = re.compile(r"[\s_]|(?<=[^\W\d])[-.](?=[^\W\d])")
@@ -48,20 +48,15 @@ def find_column(columns: Iterable[Any], name: Any) -> Any:
         return matches[0]
     if matches:
         raise ValueError(
-            f"{name!r} matches {len(matches)} columns: {_listed(matches)}. "
+            f"{name!r} matches {len(matches)} columns: {listed(matches, _MOST_LISTED)}. "
             "Give the exact name, or rename the columns so that they differ."
         )
     by_plain = {plain_name(column): column for column in known}
     nearest = get_close_matches(wanted, by_plain, n=1) or [
         plain for plain in by_plain if wanted and plain.startswith(wanted)
     ]
-    hint = f"Did you mean {by_plain[nearest[0]]!r}?" if nearest else f"There are: {_listed(known)}."
+    others = listed(known, _MOST_LISTED) or "none"
+    hint = f"Did you mean {by_plain[nearest[0]]!r}?" if nearest else f"There are: {others}."
     if long := long_names(known):
         hint += f" If it is a name in {long[0]!r}, read the file with {option('long', long)}."
     raise ValueError(f"There is no column {name!r}. {hint}")
-
-
-def _listed(columns: list[Any]) -> str:
-    more = len(columns) - _MOST_LISTED
-    shown = ", ".join(map(repr, columns[:_MOST_LISTED])) or "none"
-    return f"{shown} and {more} more" if more > 0 else shown

@@ -1,11 +1,18 @@
-"""How a message names an option: as a keyword in Python, and as a flag on the command line."""
+"""How a message lists things, and names an option: as a keyword, or as a command's flag."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 _AS_FLAGS = ContextVar("options are spelled as flags", default=False)
+
+
+def listed(items: Iterable[Any], most: int = 6) -> str:
+    """`'a', 'b' and 3 more`."""
+    shown = [repr(item) if isinstance(item, str) else str(item) for item in items]
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
 
 
 def option(name: str, value: Any = ...) -> str:

@@ -12,6 +12,7 @@ from pybiooptim._types import Floats
 
 TimeKind = Literal["number", "duration", "date", "zoned"]
 _ZONED = re.compile(r"\d:\d\d(?::\d\d(?:\.\d+)?)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$")
+_DURATION = re.compile(r"-?\d+ days?,? \+?\d+:\d\d:\d\d(?:\.\d+)?")  # as pandas writes one
 
 
 def as_frame(table: Any) -> pd.DataFrame:
@@ -56,17 +57,20 @@ def parse_times(values: pd.Series) -> tuple[TimeKind, pd.Series]:
         values = values.astype(object).infer_objects()
     if types.is_numeric_dtype(values):
         return "number", values
+    if values.dtype.kind not in "mM":
+        values = _parse_text(values)
     if values.dtype.kind == "m":
         return "duration", values
-    if values.dtype.kind != "M":
-        values = _parse_dates(values)
     return "date" if values.dt.tz is None else "zoned", values
 
 
-def _parse_dates(values: pd.Series) -> pd.Series:
-    """Only year-first dates are read here: any other order would be a guess."""
+def _parse_text(values: pd.Series) -> pd.Series:
+    """Durations, or dates with the year first: any other order would be a guess."""
     text = values.astype("string").str.strip().replace("", None)
-    zoned = text.dropna().str.contains(_ZONED)
+    filled = text.dropna()
+    if len(filled) and all(map(_DURATION.fullmatch, filled)):
+        return pd.to_timedelta(text)
+    zoned = filled.str.contains(_ZONED)
     if zoned.any() and not zoned.all():
         raise ValueError(f"The time column {values.name!r} mixes dates with and without a zone.")
     dates = pd.to_datetime(text, format="ISO8601", utc=bool(zoned.any()), errors="coerce")

@@ -1,4 +1,4 @@
-"""Plants' own files in, clean tables out. docs/reading-files.md states the rules."""
+"""Read plant exports and lab sheets as people save them, join them by time, and write results."""
 
 from pybiooptim.tables.merging import lab_columns, merge_lab
 from pybiooptim.tables.notes import Advice, Note, Refusal

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pybiooptim._columns import find_column, plain_name
+from pybiooptim._options import listed
 from pybiooptim._splits import batch_spans, in_sequence
-from pybiooptim.tables.notes import Advice, Note, listed
+from pybiooptim.tables.notes import Advice, Note
 from pybiooptim.tables.options import Options
 
 Batches = dict[Path, list[Path]]

@@ -6,9 +6,10 @@ from collections import Counter
 import numpy as np
 import pyarrow.compute as pc
 
+from pybiooptim._options import listed
 from pybiooptim.tables import cells
 from pybiooptim.tables.grid import Grid, Row
-from pybiooptim.tables.notes import Advice, Note, Refusal, counted, listed, refusal
+from pybiooptim.tables.notes import Advice, Note, Refusal, counted, refusal
 
 _FOOT_ROWS = 30
 _MOST_HEADERS = 200

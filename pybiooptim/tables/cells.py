@@ -66,7 +66,7 @@ YEARLESS = rf"(?:[0-9]{{1,2}}月[0-9]{{1,2}}日|[0-9]{{1,2}}[- ]{_MONTH})"
 
 _NUMBER, _DATE, _CLOCK, _YEARLESS = map(re.compile, (NUMBER, DATE, CLOCK, YEARLESS))
 _ELAPSED, _CODE, _UNDETECTED = map(re.compile, (ELAPSED, CODE, UNDETECTED))
-_DIGITS_ALIKE = bytes.maketrans(b"23456789", b"1" * 8)
+_DIGITS_TO_ONE = bytes.maketrans(b"23456789", b"1" * 8)
 _MARKERS = frozenset(MARKERS)
 NUMERALS = b"0123456789+-eE.,"
 VALUES = ("number", "date", "clock", "yearless")
@@ -82,7 +82,7 @@ def kind_of(cell: str | None) -> str:
     """One of VALUES, or "empty", "marker" or "word"."""
     if not cell:
         return "empty"
-    return "marker" if cell in _MARKERS else _kind_of_shape(cell.encode().translate(_DIGITS_ALIKE))
+    return "marker" if cell in _MARKERS else _kind_of_shape(cell.encode().translate(_DIGITS_TO_ONE))
 
 
 @lru_cache(maxsize=4096)
@@ -102,7 +102,7 @@ def _kind_of_shape(shape: bytes) -> str:
     return "yearless" if _YEARLESS.fullmatch(cell) else "word"
 
 
-def spread(column: pa.Array, size: int = 200) -> pa.Array:
+def thinned(column: pa.Array, size: int = 200) -> pa.Array:
     """Filled cells from all along the column."""
     filled = column.drop_null() if column.null_count else column
     return (
@@ -114,7 +114,7 @@ def spread(column: pa.Array, size: int = 200) -> pa.Array:
 
 def count_shapes(column: pa.Array) -> dict[str, int]:
     """The filled cells, counted with all digits but 0 alike: there are few such shapes."""
-    shapes = with_characters(column, characters(column).translate(_DIGITS_ALIKE))
+    shapes = with_characters(column, characters(column).translate(_DIGITS_TO_ONE))
     texts, counts = shapes.value_counts().flatten()
     return {s: n for s, n in zip(texts.to_pylist(), counts.to_pylist(), strict=True) if s}
 
@@ -126,7 +126,7 @@ def are_plain(column: pa.Array) -> bool:
 
 
 def sample(column: pa.Array, size: int = 200) -> list[str]:
-    return spread(column, size).to_pylist()
+    return thinned(column, size).to_pylist()
 
 
 def mask(flags: pa.Array) -> np.ndarray:

@@ -12,26 +12,33 @@ _DAY, _HOUR, _NONE = np.timedelta64(1, "D"), np.timedelta64(1, "h"), np.timedelt
 
 
 def are_days(dates: pd.Series) -> bool:
+    """Whether no date has a time of day. The first few mostly settle it."""
     return all((own == own.dt.normalize()).all() for own in (dates[:99].dropna(), dates.dropna()))
 
 
 def correct(table: pd.DataFrame, columns: Columns, is_joined: bool) -> None:
+    """Mend the times in `table`. Those joined from columns have had their days shifted."""
     dated = [column for column in columns.values() if table[column.name].dtype.kind == "M"]
-    for column in dated if any("sheet" in grid.how for grid in columns.grids.values()) else ():
-        # A spreadsheet's time is a fraction of a day, whose rounding errors add up.
-        dates, whole = table[column.name], table[column.name].dt.round("s")
-        is_near = (whole - dates).abs().max() <= pd.Timedelta("50ms")
-        if is_near and whole.nunique() == dates.nunique():
-            table[column.name] = whole
-    for column in dated[:1]:
-        dates = table[column.name]
-        if dates.dt.tz or (columns.options.day_starts is None and dates.is_monotonic_increasing):
-            return
-        if not is_joined and not are_days(dates):
-            days = dates.dt.normalize()
-            seconds = (dates - days).dt.total_seconds().to_numpy()
-            table[column.name] += shift_days(days, seconds, column)
-        _note_clock_change(dates, column)
+    if any("sheet" in grid.how for grid in columns.grids.values()):
+        for column in dated:
+            table[column.name] = _without_rounding_errors(table[column.name])
+    if not dated:
+        return
+    column, dates = dated[0], table[dated[0].name]
+    if dates.dt.tz or (columns.options.day_starts is None and dates.is_monotonic_increasing):
+        return
+    if not is_joined and not are_days(dates):
+        days = dates.dt.normalize()
+        seconds = (dates - days).dt.total_seconds().to_numpy()
+        table[column.name] += shift_days(days, seconds, column)
+    _note_clock_change(dates, column)
+
+
+def _without_rounding_errors(dates: pd.Series) -> pd.Series:
+    """A spreadsheet's time is a fraction of a day, whose rounding errors add up."""
+    whole = dates.dt.round("s")
+    is_near = (whole - dates).abs().max() <= pd.Timedelta("50ms")
+    return whole if is_near and whole.nunique() == dates.nunique() else dates
 
 
 def _note_clock_change(dates: pd.Series, column: Column) -> None:

@@ -12,12 +12,14 @@ import pandas as pd
 import pyarrow as pa
 
 from pybiooptim._columns import find_column, plain_name
+from pybiooptim._options import listed
 from pybiooptim.tables import cells
 from pybiooptim.tables.grid import Grid
-from pybiooptim.tables.notes import Advice, Note, Refusal, counted, listed, refusal
+from pybiooptim.tables.notes import Advice, Note, Refusal, counted, refusal
 from pybiooptim.tables.options import Options
 
 NUMERIC = ("empty", "integer", "number", "day number")
+_DOTTED = r".*\.0*[1-9].*"  # not 3.0, which is batch 3
 
 
 class Columns(dict[str, "Column"]):
@@ -126,8 +128,9 @@ def _judge(column: Column) -> str:
     if column.stored is not None and column.text.null_count == len(column.text):
         kind = {"M": "date", "f": number, "i": number}.get(column.stored.dtype.kind, "typed")
         return (known or "empty") if column.stored.dtype == object else kind
-    if cells.are_plain(cells.spread(column.text)):
-        return "text" if not known and _are_stored_labels(column) else number
+    if cells.are_plain(cells.thinned(column.text)):
+        are_labels = not known and (_are_stored_labels(column) or _are_dotted_batches(column))
+        return "text" if are_labels else number
     sample = _telling_cells(column.text, column.owner.options.missing)
     kinds = Counter(map(cells.kind_of, sample))
     kind = max(cells.VALUES, key=kinds.__getitem__)
@@ -178,3 +181,9 @@ def _are_stored_labels(column: Column) -> bool:
     labels = column.text.unique().drop_null().to_pylist()
     is_padded = any(re.fullmatch(r"0\d+", label) for label in labels)
     return is_padded or len(set(pd.to_numeric(labels, errors="coerce"))) < len(labels)
+
+
+def _are_dotted_batches(column: Column) -> bool:
+    """Whether these are batch labels such as 1.1, which as a number would be batch 1.10 too."""
+    is_batch = plain_name(column.name) == plain_name(column.owner.options.batch or "batch")
+    return is_batch and column.stored is None and bool(cells.matches(column.text, _DOTTED).any())

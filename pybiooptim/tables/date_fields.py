@@ -10,7 +10,7 @@ import pyarrow as pa
 from pybiooptim.tables import cells
 
 NO_DATE = np.datetime64("NaT", "us")
-_DIGITS_ALIKE = bytes.maketrans(b"0123456789", b"0" * 10)
+_DIGITS_TO_ZERO = bytes.maketrans(b"0123456789", b"0" * 10)
 
 
 @dataclass
@@ -42,7 +42,9 @@ class Shape:
         hour, minute, second = map(self.number, ("hour", "minute", "second"))
         named = self.parts.groupdict()
         if half := named.get("early") or named.get("half"):
-            hour = hour % 12 + 12 * (half[0] in "Pp下")
+            is_late = half[0] in "Pp下"
+            is_real = hour < (24 if is_late else 13)  # 14:30 PM is plain, and 14:30 AM is not
+            hour = np.where(is_real, hour % 12 + 12 * is_late, np.nan)
         seconds = 3600 * hour + 60 * minute + second
         most = np.inf if self.parts.re.pattern == cells.ELAPSED else 86400
         return np.where((minute < 60) & (second < 61) & (seconds <= most), seconds, np.nan)
@@ -60,7 +62,7 @@ def shapes_of(column: pa.Array, pattern: str) -> list[Shape]:
     """The column's cells that fit the pattern, by shape."""
     column = cells.normal_column(column)
     text = cells.characters(column)
-    coded = cells.with_characters(column, text.translate(_DIGITS_ALIKE)).dictionary_encode()
+    coded = cells.with_characters(column, text.translate(_DIGITS_TO_ZERO)).dictionary_encode()
     codes = coded.indices.fill_null(-1).to_numpy()
     rows = pd.Series(codes).groupby(codes).indices
     starts, characters = cells.starts(column), np.frombuffer(text, np.uint8)

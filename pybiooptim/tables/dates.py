@@ -164,12 +164,12 @@ def apply_format(columns: Columns) -> None:
     for column in (c for c in columns.values() if c not in forced):
         is_named = split_dates.is_named_as_time(column.name) or column in asked
         may_fit = options.date_format and (is_named or column.kind not in ("integer", "number"))
-        if may_fit and parse(cells.spread(column.text)).notna().mean() > 0.5:
+        if may_fit and parse(cells.thinned(column.text)).notna().mean() > 0.5:
             column.stored, column.kind, found = parse(column.text), "date", True
         elif (
             is_named
             and column.kind == "text"
-            and cells.matches(cells.spread(column.text), r"(\D*\d){6}.*").any()
+            and cells.matches(cells.thinned(column.text), r"(\D*\d){6}.*").any()
         ):
             column.note("format", f"Kept {column.name!r} as text: its format is unknown.", FORMAT)
     if options.given["date_format"] and not found:

@@ -20,6 +20,7 @@ from pybiooptim.tables.notes import Advice, Note, refusal
 from pybiooptim.tables.options import Options
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16"]
+_LEGACY = ["gb18030", "cp1252"]
 _ALIGNED = "  "  # columns set apart by several spaces, so that a cell may hold single ones
 _SEPARATORS = ["\t", ";", "|", ",", " ", _ALIGNED]
 _SAMPLE_BYTES = 256 * 1024
@@ -54,7 +55,7 @@ def read_delimited(data: bytes, options: Options) -> Grid:
         raise refusal("quote", f"It cannot be split; is a quote left open? ({error})") from None
     how = {"separator": separator, "encoding": options.encoding or options.like.get("encoding")}
     grid = Grid(columns, np.arange(1, len(fields) + 1), how, fields=fields)
-    if not (data.isascii() or options.encoding or encoding.lower().startswith("utf")):
+    if not (options.encoding or encoding.lower().startswith("utf")):
         grid.notes.append(Note("encoding", f"Read the text as {encoding}.", _ENCODING))
     if lines and options.header is None:
         grid.notes.append(Note("comments", f"Skipped the comments down to line {len(lines)}."))
@@ -62,16 +63,16 @@ def read_delimited(data: bytes, options: Options) -> Grid:
 
 
 def _as_utf8(data: bytes, options: Options) -> tuple[bytes, str]:
-    legacy = [options.like["encoding"]] if options.like.get("encoding") else ["gb18030", "cp1252"]
-    # Only text outside ASCII tells encodings apart, and it may come late in a long file.
-    is_ascii = data.isascii()
-    start = 0 if is_ascii else int(np.argmax(np.frombuffer(data, np.int8) < 0))
-    telling = data[max(0, start - 1000) : start + 20_000]
-    encoding = options.encoding or (
-        chardet.detect(telling, include_encodings=[*_UNICODE, *legacy])["encoding"] or "utf-8"
+    if data.isascii() and not options.encoding:  # it is UTF-8 already
+        return data, "utf-8"
+    known = options.like.get("encoding")
+    choices = [*_UNICODE, *([known] if known else _LEGACY)]
+    encoding = (
+        options.encoding
+        or chardet.detect(data, max_bytes=len(data), include_encodings=choices)["encoding"]
     )
-    if encoding == "utf-8" and is_ascii:
-        return data, encoding
+    if encoding is None:
+        raise refusal("encoding", "It is not a workbook, a Parquet file or text.", _ENCODING)
     try:
         return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8), encoding
     except (UnicodeError, LookupError) as error:

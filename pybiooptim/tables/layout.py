@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pybiooptim._columns import plain_name
+from pybiooptim._options import listed
 from pybiooptim.tables import body, cells
 from pybiooptim.tables.grid import Grid, Row
 from pybiooptim.tables.header import Head, Header
-from pybiooptim.tables.notes import Advice, Note, listed, refusal
+from pybiooptim.tables.notes import Advice, Note, refusal
 from pybiooptim.tables.options import Options
 
 _HEAD_ROWS = 120

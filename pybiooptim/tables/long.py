@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pybiooptim._columns import QUALITY_NAME, VALUE_NAME, find_column, long_names, plain_name
+from pybiooptim._options import listed
 from pybiooptim._parameters import refuse
-from pybiooptim.tables.notes import Advice, Note, Refusal, counted, listed, refusal
+from pybiooptim.tables.notes import Advice, Note, Refusal, counted, refusal
 from pybiooptim.tables.options import Options, parse_span
 from pybiooptim.tables.qualifiers import limit_column
 
@@ -200,7 +201,8 @@ def step_ends(times: pd.Series, step: Any) -> pd.Series:
     if times.dtype.kind in "iuf":
         return (np.ceil((times / span).round(9)) * span).round(12)
     # Counted from a fixed moment, as a step's end on a zone's own clock may be ambiguous.
-    start = pd.Timestamp("1970-01-01", tz=times.dt.tz) if times.dtype.kind == "M" else times[0] * 0
+    are_dates = times.dtype.kind == "M"
+    start = pd.Timestamp("1970-01-01", tz=times.dt.tz) if are_dates else pd.Timedelta(0)
     return start + (times - start).dt.ceil(pd.Timedelta(microseconds=span))
 
 

@@ -9,12 +9,20 @@ import numpy as np
 import pandas as pd
 
 from pybiooptim._columns import find_column, long_names, plain_name
-from pybiooptim._parameters import check_choice, refuse
+from pybiooptim._options import listed
+from pybiooptim._parameters import check_choice
+from pybiooptim._series import as_frame
 from pybiooptim.tables.clocks import are_days
 from pybiooptim.tables.long import find_long
-from pybiooptim.tables.notes import Advice, Note, counted, listed, refusal
+from pybiooptim.tables.notes import Advice, Note, counted, refusal
 from pybiooptim.tables.options import parse_span
-from pybiooptim.tables.pairing import Keys, batch_by_time, keys_of, path_labels, unfold
+from pybiooptim.tables.pairing import (
+    Side,
+    batch_by_time,
+    path_labels,
+    separate_repeated_hours,
+    sides_of,
+)
 from pybiooptim.tables.qualifiers import limit_column
 
 _DAY = 86400e6  # microseconds
@@ -22,8 +30,8 @@ Tolerance = str | float | datetime.timedelta | np.timedelta64 | None
 
 
 def merge_lab(
-    readings: pd.DataFrame,
-    lab: pd.DataFrame,
+    readings: Any,
+    lab: Any,
     *,
     time: str,
     lab_time: str | None = None,
@@ -31,37 +39,62 @@ def merge_lab(
     tolerance: Tolerance = None,
     instrument: bool | None = None,
 ) -> pd.DataFrame:
-    """Join a lab sheet, or a second instrument, to the readings.
+    """Join a lab sheet, or a second instrument's log, to the readings by time.
 
-    Every reading keeps its row. A sample taken at a reading's time goes on that row. Any other
-    gets a row of its own, at its own time, with a copy of the last reading before it, or with
-    empty readings if there is none within the tolerance. Of samples with one time, the last
-    value in each column stands. `attrs["notes"]` of the result counts each case. Rows come in order
-    of batch and time.
+    Every reading keeps its row, and no value moves back in time. A sample that was taken at a
+    reading's time goes on that row. Any other gets a row of its own, with a copy of the last
+    reading before it, or with empty readings if there is none within the tolerance. Of samples
+    with the same time, the last value in each column stands.
 
     Parameters
     ----------
-    readings, lab : DataFrame.
-    time, lab_time : str. The time column of each table; `lab_time` defaults to the same name.
-    batch : str. A column of batch labels; by default the one that `read_table` added.
-    tolerance : str or float. How old a reading may be, such as "10min", or a number for numeric
-        times. The default is twice the readings' usual step.
-    instrument : bool. Whether `lab` is a second instrument. Then no row is added, and each reading
-        gets the instrument's last row within the tolerance (twice its step by default). By
-        default, a table that is logged at least twice as often as the readings is one.
+    readings : DataFrame
+        The online readings. A Polars frame or an Arrow table will do as well.
+    lab : DataFrame
+        The lab sheet, with a row for each sample, or the second instrument's log.
+    time : str
+        The time column of `readings`. It may hold dates, durations or numbers.
+    lab_time : str, default None
+        The column of `lab` that says when each sample was taken. None means the one that
+        `read_table` recorded for it, or else the one named `time`.
+    batch : str, default None
+        The column of batch labels. None means the one that `read_table` added, if any.
+    tolerance : str, timedelta or float, default None
+        How old a reading may be and still go with a sample, such as ``"10min"``, or a number if
+        the times are numbers. None means twice the median step of the readings, or of the
+        second instrument.
+    instrument : bool, default None
+        Whether `lab` is a second instrument. Then no row is added, and each reading gets the
+        instrument's last row within the tolerance. With None it counts as one if it has at least
+        20 rows, more than the readings, and is logged at least twice as often.
+
+    Returns
+    -------
+    DataFrame
+        The columns of both tables. With a lab sheet, the rows are in order of batch and time.
+        Its ``attrs["notes"]`` says how many samples were joined in each way.
 
     Examples
     --------
-    >>> merge_lab(readings, lab, time="date", lab_time="sampled")  # doctest: +SKIP
+    >>> import pandas as pd
+    >>> import pybiooptim as pbo
+    >>> readings = pd.DataFrame({"hour": [0.0, 1.0, 2.0], "ph": [7.0, 7.1, 7.3]})
+    >>> lab = pd.DataFrame({"hour": [1.5], "cod": [42.0]})
+    >>> pbo.merge_lab(readings, lab, time="hour")
+       hour   ph   cod
+    0   0.0  7.0   NaN
+    1   1.0  7.1   NaN
+    2   1.5  7.1  42.0
+    3   2.0  7.3   NaN
     """
     check_choice("instrument", instrument, (None, True, False))
-    readings, lab = _as_frame("readings", readings), _as_frame("lab", lab)
+    readings, lab = (as_frame(table).reset_index(drop=True) for table in (readings, lab))
     reading = copy.deepcopy(readings.attrs.get("reading", {}))
     lab_reading = copy.deepcopy(lab.attrs.get("reading", {}))
     time = find_column(readings, time)
     lab_time = find_column(lab, lab_time or lab_reading.get("time") or time)
     notes: list[Note] = []
-    left, right = keys_of(readings, lab, time, lab_time, batch, notes)
+    left, right = sides_of(readings, lab, time, lab_time, batch, notes)
     if instrument is None and "role" in lab_reading:
         instrument = lab_reading["role"] == "instrument"
     elif instrument is None and (instrument := _is_denser(right, left)):
@@ -74,7 +107,7 @@ def merge_lab(
     _refuse_long(right, role)
     if long_names(readings.columns):
         _refuse_long(left, "readings")
-    unfold(left, right, bool(instrument), notes)
+    separate_repeated_hours(left, right, bool(instrument), notes)
     if left.batch is not None and right.batch is None:
         batch_by_time(left, right, reach, bool(instrument))
     right.table = _lab_values(readings, right, role, notes)
@@ -92,30 +125,47 @@ def merge_lab(
     return table
 
 
-def lab_columns(table: pd.DataFrame) -> list[str]:
-    """The columns of `table` that `merge_lab` took from a lab sheet, not from an instrument."""
+def lab_columns(table: Any) -> list[str]:
+    """List the columns that `merge_lab` took from a lab sheet.
+
+    Their values arrive late, so a sensor cannot use them as inputs.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A result of `merge_lab`, or some of its rows or columns.
+
+    Returns
+    -------
+    list of str
+        The columns' names. Those of a second instrument are not among them.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import pybiooptim as pbo
+    >>> readings = pd.DataFrame({"hour": [0, 1], "ph": [7.0, 7.1]})
+    >>> lab = pd.DataFrame({"hour": [1], "cod": [42.0]})
+    >>> pbo.tables.lab_columns(pbo.merge_lab(readings, lab, time="hour"))
+    ['cod']
+    """
+    table = as_frame(table)
     present = set(map(str, table.columns))
     merged = (table.attrs.get("reading") or {}).get("lab_columns", [])
     return [name for name in merged if name in present]
 
 
-def _as_frame(name: str, table: Any) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame) and not hasattr(table, "to_pandas"):  # Polars, Arrow
-        refuse(name, type(table), "a DataFrame, such as read_table gives")
-    return (table if isinstance(table, pd.DataFrame) else table.to_pandas()).reset_index(drop=True)
-
-
-def _refuse_long(keys: Keys, role: str) -> None:
-    if advice := find_long(keys.table.drop(columns=keys.time), keys.rows):
+def _refuse_long(side: Side, role: str) -> None:
+    if advice := find_long(side.table.drop(columns=side.time), side.rows):
         text = f"The rows of the {role} hold different things, named in {advice.value[0]!r}."
         raise refusal("long", text, advice._replace(purpose="when reading it"), places=[role])
 
 
-def _is_denser(lab: Keys, readings: Keys) -> bool:
+def _is_denser(lab: Side, readings: Side) -> bool:
     return len(lab.rows) > max(19, len(readings.rows)) and 0 < 2 * lab.step() <= readings.step()
 
 
-def _lab_values(readings: pd.DataFrame, lab: Keys, role: str, notes: list[Note]) -> pd.DataFrame:
+def _lab_values(readings: pd.DataFrame, lab: Side, role: str, notes: list[Note]) -> pd.DataFrame:
     """The lab's columns, under names that the readings do not use."""
     taken = set(map(plain_name, readings))
     repeats = [name for name in (lab.time, lab.batch) if plain_name(name) in taken]
@@ -135,7 +185,7 @@ def _lab_values(readings: pd.DataFrame, lab: Keys, role: str, notes: list[Note])
     return values.rename(columns=names)
 
 
-def _join_instrument(left: Keys, right: Keys, reach: float, notes: list[Note]) -> pd.DataFrame:
+def _join_instrument(left: Side, right: Side, reach: float, notes: list[Note]) -> pd.DataFrame:
     readings, values = left.table, right.table
     found = right.last_before(left.rows, reach).reindex(readings.index, fill_value=-1)
     used = found[found >= 0]
@@ -150,7 +200,7 @@ def _join_instrument(left: Keys, right: Keys, reach: float, notes: list[Note]) -
     return _side_by_side(readings, np.arange(len(readings)), values, found.to_numpy())
 
 
-def _join_samples(left: Keys, right: Keys, reach: float, notes: list[Note]) -> pd.DataFrame:
+def _join_samples(left: Side, right: Side, reach: float, notes: list[Note]) -> pd.DataFrame:
     readings = left.table
     values, samples = _without_replicates(right.table, right.rows, notes)
     exact, before = left.last_before(samples, 0), left.last_before(samples, reach)
@@ -175,7 +225,7 @@ def _join_samples(left: Keys, right: Keys, reach: float, notes: list[Note]) -> p
 
 
 def _sample_notes(
-    left: Keys, right: Keys, exact: pd.Series, before: pd.Series, reach: float
+    left: Side, right: Side, exact: pd.Series, before: pd.Series, reach: float
 ) -> Iterator[Note]:
     on_time, joined = int((exact >= 0).sum()), int((before >= 0).sum())
     yield Note(

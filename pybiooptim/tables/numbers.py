@@ -14,8 +14,11 @@ from pybiooptim.tables.notes import Advice
 from pybiooptim.tables.options import Options
 
 _IN_DOUBT = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
+_NUMERIC_MARKER = r"-?\d+\.?\d*(?:[eE][-+]?\d+)?"  # matched by value, however the file spells it
 _OTHER = {".": ",", ",": "."}
-_VOTE = 10**9  # 1,234,567 has no decimals and may be a mangled 1.234567, so it counts only 1
+# A cell that shows its decimal mark outvotes any number such as 1,234,567, which has no decimals
+# and may be a mangled 1.234567.
+_SURE_VOTE = 10**9
 
 
 def read_numbers(columns: Columns) -> str | None:
@@ -29,7 +32,7 @@ def read_numbers(columns: Columns) -> str | None:
     for file in files:
         shown = {other.mark for other in files if other.separator == file.separator} - {None}
         file.others_mark = shown.pop() if len(shown) == 1 else None
-    codes = [float(code) for code in options.missing if re.fullmatch(r"-?\d+\.?\d*", code)]
+    codes = [float(code) for code in options.missing if re.fullmatch(_NUMERIC_MARKER, code)]
     for column, own in stored.items():
         found = [file.read(file.columns[column.name]) for file in files]
         values, column.is_below = map(np.concatenate, zip(*found, strict=True))
@@ -47,7 +50,7 @@ class _File:
         self.columns = {column.name: column for column in columns}
         self.separator, self.options = separator, options
         self.present = {column.name: _marks_in(column.text) for column in columns}
-        self.votes = {column.name: _votes(cells.spread(column.text)) for column in columns}
+        self.votes = {column.name: _votes(cells.thinned(column.text)) for column in columns}
         expected = {mark for votes in self.votes.values() for mark in votes}
         expected = expected or ({"."} if separator != ";" else set())
         for name, present in self.present.items():
@@ -89,7 +92,7 @@ class _File:
     def _mark_of(self, name: str, written: str) -> str | None:
         """The decimal mark for a cell such as 1,234 in this column, whose mark is `written`."""
         votes = self.votes[name]
-        if self.options.decimal or votes.total() >= _VOTE:
+        if self.options.decimal or votes.total() >= _SURE_VOTE:
             return self.options.decimal or _winner(votes)
         usual = "." if written == "." and self.separator != ";" else None
         return self.mark or _winner(votes) or self.others_mark or self.remembered or usual
@@ -160,7 +163,7 @@ def _votes(column: pa.Array) -> Counter[str]:
     votes: Counter[str] = Counter()
     for shape, count in cells.count_shapes(column).items():
         if mark := _only_mark(shape):
-            votes[mark] += count * (_VOTE if mark in shape else 1)
+            votes[mark] += count * (_SURE_VOTE if mark in shape else 1)
     return votes
 
 

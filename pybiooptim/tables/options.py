@@ -20,6 +20,17 @@ FORMAT = Advice("date_format", ..., "with its strptime codes, such as %d%b%Y:%H:
 _OF_THE_PLANT = ("pattern", "year", "timezone", "missing", "below_limit", "one_record")
 _OF_THE_LAYOUT = ("long", "step", "time", "quality", "date_format", "day_starts")
 _LISTS = ("dates", "text", "missing", "long", "quality")
+_UNITS = {
+    spelling: unit
+    for unit, spellings in {
+        "W": "w wk week weeks",
+        "D": "d",
+        "h": "hrs",
+        "min": "t mins",
+        "s": "secs",
+    }.items()
+    for spelling in spellings.split()
+}
 
 
 class Options:
@@ -92,8 +103,7 @@ def parse_span(name: str, given: Any, are_dates: bool) -> float:
         span = float(str(given))
     if are_dates and np.isnan(span):
         with contextlib.suppress(ValueError, TypeError):
-            # Each version of pandas accepts "1d" or "8H" in one case only.
-            spelled = re.sub("d$", "D", given.lower()) if isinstance(given, str) else given
+            spelled = _for_pandas(given) if isinstance(given, str) else given
             span = pd.Timedelta(spelled) / pd.Timedelta(microseconds=1)
     elif are_dates and span != 0:  # pandas would take a bare number as nanoseconds
         span = np.nan
@@ -101,3 +111,13 @@ def parse_span(name: str, given: Any, are_dates: bool) -> float:
         allowed = "a duration such as '10min'" if are_dates else "a number in the time's units"
         refuse(name, given, f"{allowed}, and not negative")
     return float(span)
+
+
+def _for_pandas(duration: str) -> str | None:
+    """The duration in the spelling that every version of pandas takes; None if it is in doubt."""
+    if re.fullmatch(r"P(\d+[WD])*(T(\d+[HMS])+)?", duration):  # ISO 8601
+        return duration
+    # pandas would read "1,5h" and "1 5h" as 15 hours, and "1M" as a minute and not a month.
+    if re.search(r"\d[,\s]+\d|^[\d.\s]+M\s*$", duration):
+        return None
+    return re.sub("[a-z]+", lambda unit: _UNITS.get(unit[0], unit[0]), duration.lower())

@@ -2,23 +2,24 @@
 
 import re
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pybiooptim._columns import find_column, plain_name
+from pybiooptim._options import listed
 from pybiooptim._series import describe_seconds, parse_times
 from pybiooptim._splits import batch_spans, in_sequence
-from pybiooptim.tables.notes import Note, counted, listed, refusal
+from pybiooptim.tables.notes import Note, counted, refusal
 from pybiooptim.tables.options import ZONE
 
 _HOUR = 3600e6  # microseconds
 
 
 @dataclass
-class Keys:
+class Side:
     """One table's side of a join."""
 
     table: pd.DataFrame
@@ -52,14 +53,14 @@ class Keys:
         return describe_seconds(reach / 1e6) if self.are_dates else f"{reach:g}"
 
 
-def keys_of(
+def sides_of(
     readings: pd.DataFrame,
     lab: pd.DataFrame,
     time: Any,
     lab_time: Any,
     batch: Any,
     notes: list[Note],
-) -> tuple[Keys, Keys]:
+) -> tuple[Side, Side]:
     times, lab_times = _on_one_clock(readings[time], lab[lab_time])
     batch = batch or path_labels(readings)
     batch = None if batch is None else find_column(readings, batch)
@@ -76,9 +77,9 @@ def keys_of(
             notes.append(Note("unpaired", f"There are no readings for batch {listed(unknown)}."))
         lab_labels = lab_labels.map({t: t if ours is None else ours for t, ours in pairs.items()})
     codes = pd.factorize(pd.concat([labels, lab_labels]).astype(object), use_na_sentinel=False)[0]
-    left = Keys(readings, time, batch, times, labels, _rows(times, codes[: len(times)]))
+    left = Side(readings, time, batch, times, labels, _rows(times, codes[: len(times)]))
     rows = _rows(lab_times, codes[len(times) :])
-    right = Keys(lab, lab_time, lab_batch, lab_times, lab_labels, rows)
+    right = Side(lab, lab_time, lab_batch, lab_times, lab_labels, rows)
     if lost := len(lab) - len(right.rows):
         where = listed((np.flatnonzero(lab_times.isna()) + 1).tolist())
         text = f"Left out {counted(lost, 'row')} with no time in {lab_time!r} (its row {where})."
@@ -160,37 +161,40 @@ def _plain(label: Any) -> str:
 def _cores(labels: list[str]) -> list[str]:
     """The labels without the text that they all start and end with, digits aside."""
     for _ in ("start", "end"):
-        shared = re.split(r"\d", commonprefix(labels))[0]  # noqa: RUF071 (these are no paths)
-        labels = [label.removeprefix(shared)[::-1] for label in labels]
+        places = zip(*labels, strict=False)
+        shared = list(takewhile(lambda own: len(set(own)) == 1 and not own[0].isdigit(), places))
+        labels = [label[len(shared) :][::-1] for label in labels]
     return [label.casefold() for label in labels]
 
 
-def unfold(readings: Keys, lab: Keys, is_instrument: bool, notes: list[Note]) -> None:
+def separate_repeated_hours(
+    readings: Side, lab: Side, is_instrument: bool, notes: list[Note]
+) -> None:
     """Count on through each hour that the clocks repeat, so that its two passes stay apart."""
     if readings.times.dtype.kind != "M" or readings.times.dt.tz:
         return
-    falls = [_falls(keys) for keys in (readings, lab)]
+    falls = [_falls(side) for side in (readings, lab)]
     # A lab sheet may be typed in any order, so it is no proof that the clocks went back.
     starts = np.unique(pd.concat(falls[: 1 + is_instrument]).query("is_proof")["start"])
-    for keys, own in zip((readings, lab), falls, strict=True):
-        times = keys.rows["time"]
+    for side, own in zip((readings, lab), falls, strict=True):
+        times = side.rows["time"]
         # Where a table shows one pass only, its readings count as early and its values as late.
-        passed = np.searchsorted(starts + _HOUR * (keys is readings), times, side="right")
+        passed = np.searchsorted(starts + _HOUR * (side is readings), times, side="right")
         for row, batch, start, direction, _ in own[own["start"].isin(starts)].itertuples():
-            is_inside = (keys.rows["batch"] == batch) & times.between(start, start + _HOUR)
+            is_inside = (side.rows["batch"] == batch) & times.between(start, start + _HOUR)
             is_second = (times.index[is_inside] - row) * direction >= 0
             passed[is_inside] = np.searchsorted(starts, start) + is_second
-        keys.rows["time"] = times + _HOUR * passed
+        side.rows["time"] = times + _HOUR * passed
     if len(starts):
         text = f"Kept apart the two passes of the hour from {pd.Timestamp(starts[0], unit='us')}."
         notes.append(Note("two passes", f"{text} A value that may be of either is in the second."))
 
 
-def _falls(keys: Keys) -> pd.DataFrame:
+def _falls(side: Side) -> pd.DataFrame:
     """The first row of each second pass: its batch and hour, and how the rows run."""
-    is_newest_first = np.sign(keys.rows.groupby("batch")["time"].diff()).sum() < 0
+    is_newest_first = np.sign(side.rows.groupby("batch")["time"].diff()).sum() < 0
     direction = -1 if is_newest_first else 1
-    rows = keys.rows[::direction]
+    rows = side.rows[::direction]
     steps = rows.groupby("batch")["time"].diff()
     usual, is_in_order = steps[steps > 0].median(), (steps < 0).sum() <= 1 + len(rows) / 10
     # An hourly log does not fall back, but has one time twice.
@@ -204,7 +208,7 @@ def _falls(keys: Keys) -> pd.DataFrame:
     return falls.drop_duplicates(["batch", "start"], keep=False)
 
 
-def batch_by_time(readings: Keys, lab: Keys, reach: float, is_instrument: bool) -> None:
+def batch_by_time(readings: Side, lab: Side, reach: float, is_instrument: bool) -> None:
     """Give each row of a table with no labels the batch that was running, if there was one."""
     spans = batch_spans(readings.rows["batch"], readings.rows["time"])
     if not in_sequence(spans):

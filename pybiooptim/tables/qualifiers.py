@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from pybiooptim._columns import QUALITY_NAME, VALUE_NAME, plain_name
-from pybiooptim._series import parse_numbers
+from pybiooptim._options import listed
+from pybiooptim._series import as_frame, parse_numbers
 from pybiooptim.tables import cells
 from pybiooptim.tables.columns import Column, Columns
-from pybiooptim.tables.notes import Advice, Note, counted, listed
+from pybiooptim.tables.notes import Advice, Note, counted
 from pybiooptim.tables.options import BELOW_LIMIT, Options
 
 _QUALIFIER_NAME = re.compile(r"(?:lab)?(?:qual|flag|remark|letter|censor|detect(?!or))\w*")
@@ -23,13 +24,31 @@ def limit_column(name: Any) -> str:
     return f"{name} below limit"
 
 
-def detection_limits(table: pd.DataFrame, name: Any) -> np.ndarray:
-    """For each row, the limit that its result in the column `name` lay below.
+def detection_limits(table: Any, name: Any) -> np.ndarray:
+    r"""Give the detection limit of each result that the lab reported as below one.
 
-    NaN stands for a result that was measured or is missing, and inf for a limit that is not known.
-    For a cell "<0.05" it is 0.05, whatever number `below_limit` put in its place.
+    Parameters
+    ----------
+    table : DataFrame
+        A result of `read_table` or `merge_lab`.
+    name : str
+        The column of results.
+
+    Returns
+    -------
+    ndarray of shape (n_rows,)
+        0.05 for a cell ``<0.05``, whatever number was put in its place. It is NaN for a result
+        that was measured or is missing, and inf where the limit is not known.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import pybiooptim as pbo
+    >>> _ = Path("lab.csv").write_text("day,nitrate\n1,0.31\n2,<0.05\n")
+    >>> pbo.tables.detection_limits(pbo.read_table("lab.csv"), "nitrate").tolist()
+    [nan, 0.05]
     """
-    wanted = plain_name(limit_column(name))
+    table, wanted = as_frame(table), plain_name(limit_column(name))
     found = [column for column in table.columns if plain_name(column) == wanted]
     return parse_numbers(table[found[0]]) if found else np.full(len(table), np.nan)
 

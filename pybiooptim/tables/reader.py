@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from pybiooptim._columns import plain_name
-from pybiooptim._options import option
+from pybiooptim._options import listed, option
 from pybiooptim._parameters import refuse
 from pybiooptim.tables import batches, qualifiers
 from pybiooptim.tables.columns import Columns
@@ -20,7 +20,7 @@ from pybiooptim.tables.formats import read_grid
 from pybiooptim.tables.grid import Grid
 from pybiooptim.tables.layout import lay_out
 from pybiooptim.tables.long import long_hint, tags_of, widen
-from pybiooptim.tables.notes import Advice, Note, Refusal, listed, one_per_kind, refusal
+from pybiooptim.tables.notes import Advice, Note, Refusal, one_per_kind, refusal
 from pybiooptim.tables.options import Options
 from pybiooptim.tables.sources import find_batches
 
@@ -55,48 +55,102 @@ def read_table(
     quality: Sequence[str] | None = None,
     below_limit: str | None = None,
 ) -> pd.DataFrame:
-    """Read delimited text, workbooks or Parquet files into numbers, dates and text.
+    r"""Read delimited text, workbooks or Parquet files into one table of numbers, dates and text.
 
-    Every option defaults to None, which leaves it to the file. Where that is ambiguous, a
-    ValueError names the option to give. `attrs["notes"]` of the result lists what was dropped or
-    reinterpreted, and `attrs["reading"]` records how the files were read.
+    Start with no options: the separator, the header, the decimal mark and the order of day and
+    month are worked out from the file. Where the file is ambiguous, the error names the option that
+    settles it.
 
     Parameters
     ----------
-    source : path or list of paths. Files, folders or wildcard patterns; several are a batch each.
-    like : DataFrame or dict. An earlier table or a sensor's `reading_`, to settle doubts.
-    batch : str. The name of the column of batch labels, "batch" unless given.
-    time : str. The time column. With it, files that follow on from each other are one record.
-    one_record : bool. Whether several files are one record, and so get no labels.
-    pattern : str. Which files to take from folders, such as "online*".
-    sheet : str or int. A worksheet's name, or its number from 1.
-    header : int. The line that holds the names, from 1; 0 if there is none.
-    transpose : bool. Whether the variables are in rows.
-    long : list of str. With one row per tag: the column or columns of names, then that of values.
-    step : str or float. With `long`, the span to average over, such as "10min".
-    separator, encoding, decimal : str. Of a text file; `decimal` is "." or ",".
-    dayfirst, yearfirst : bool. The order in dates such as 03/04/24.
-    year : int. The first row's year, for dates that have none.
-    timezone : str. The plant's, such as "Europe/Berlin"; times with offsets become its clock time.
-    dates : list of str. A column of dates stored as numbers, or one date's columns, largest first.
-    date_format : str. For a rare spelling of dates, in `strptime` codes such as "%d%b%Y:%H:%M".
-    day_starts : str. When the date changes, such as "07:00" in a log that is kept by shift.
-    text : list of str. Columns to keep as text.
-    missing : list of str. More markers of a missing value, such as "-9999".
-    quality : list of str. A column of qualities, then the codes in it that are good.
-    below_limit : str. What `<0.05` becomes: "half" unless given, "limit", "zero" or "missing".
+    source : str, path or list of them
+        Files, folders or wildcard patterns. Several files are taken as one batch each.
+    like : DataFrame or dict, default None
+        An earlier table from this function, its ``attrs["reading"]``, or a sensor's ``reading_``.
+        What the new file leaves in doubt is read as it was then.
+    batch : str, default None
+        The column of batch labels. If the files lack it, it is made from their paths. None means
+        ``"batch"``.
+    time : str, default None
+        The time column. With it, files that follow on from each other, such as monthly exports,
+        are read as one record.
+    one_record : bool, default None
+        True joins several files into one record with no batch labels, and False keeps them apart.
+    pattern : str, default None
+        Which files to take from folders, such as ``"online*"``. None takes every table file.
+    sheet : str or int, default None
+        A worksheet's name, or its number from 1. It is needed if several sheets hold data.
+    header : int, default None
+        The line that holds the column names, counted from 1, or 0 if there is none.
+    transpose : bool, default None
+        Whether each row of the file is a variable, with the dates running along the top.
+    long : list of str, default None
+        For a file with one row per tag or analyte: the column (or columns) of names, and then the
+        column of values. The result has a column for each name.
+    step : str, timedelta or float, default None
+        With `long`, the span of time to average over, such as ``"10min"``, or a number if the times
+        are numbers. None gives a row for each time in the file.
+    separator : str, default None
+        The character between a text file's fields, or ``"tab"`` or ``"space"``.
+    encoding : str, default None
+        A text file's encoding. It is needed for any but UTF-8, UTF-16, GBK and Windows-1252.
+    decimal : {".", ","}, default None
+        The decimal mark, for numbers such as 1,234 that could be read in two ways.
+    dayfirst : bool, default None
+        Whether 03/04/2024 is the 3rd of April (True) or the 4th of March (False).
+    yearfirst : bool, default None
+        Whether 24/03/15 starts with the year.
+    year : int, default None
+        The first row's year, for dates such as 31-Jan that have none.
+    timezone : str, default None
+        The plant's zone, such as ``"Europe/Berlin"``. Times with an offset become the clock time
+        there. With None they become UTC.
+    dates : list of str, default None
+        One column of dates that are stored as numbers, or the columns that make up one date, with
+        the largest part first.
+    date_format : str, default None
+        A rare spelling of dates, in the codes of ``strptime``, such as ``"%d%b%Y:%H:%M"``.
+    day_starts : str, default None
+        The time at which the date changes, such as ``"07:00"`` in a log that is kept by shift.
+    text : list of str, default None
+        Columns to keep as text, whatever they look like.
+    missing : list of str, default None
+        Further markers of a missing value, such as ``"-9999"``.
+    quality : list of str, default None
+        A column of quality codes, followed by the codes that mean good. Values with any other code
+        become missing.
+    below_limit : {"half", "limit", "zero", "missing"}, default None
+        What a result below the detection limit, such as ``<0.05``, becomes. None means half the
+        limit.
+
+    Returns
+    -------
+    DataFrame
+        Its ``attrs["notes"]`` lists what was dropped or reinterpreted, and ``attrs["reading"]``
+        records how the files were read.
+
+    Raises
+    ------
+    pybiooptim.tables.Refusal
+        If a file is ambiguous or damaged. It is a kind of ValueError.
 
     Examples
     --------
-    >>> read_table("tags.csv", long=("TagName", "Value"), step="10min")  # doctest: +SKIP
+    >>> from pathlib import Path
+    >>> import pybiooptim as pbo
+    >>> _ = Path("log.csv").write_text("Time;Temp\n13.03.2024 08:00;31,5\n13.03.2024 08:10;Bad\n")
+    >>> pbo.read_table("log.csv")
+                     Time  Temp
+    0 2024-03-13 08:00:00  31.5
+    1 2024-03-13 08:10:00   NaN
     """
     given = {name: value for name, value in locals().items() if name not in ("source", "like")}
     if batch and one_record:
         raise ValueError(f"Give {option('batch')} or {option('one_record', True)}, not both.")
-    memories = _memories(like)
-    entries = find_batches(source, pattern or memories[0].get("pattern"))
+    earlier = _earlier_readings(like)
+    entries = find_batches(source, pattern or earlier[0].get("pattern"))
     files = [file for files in entries.values() for file in files]
-    options = _best_memory(files[0], [Options(memory, given) for memory in memories])
+    options = _most_alike(files[0], [Options(each, given) for each in earlier])
     sizes, table, reading, notes = _convert(files, options)
     tags = tags_of(table, options) if options.long else None
     if tags is not None:
@@ -114,7 +168,7 @@ def read_table(
     return table
 
 
-def _memories(like: Any) -> list[dict[str, Any]]:
+def _earlier_readings(like: Any) -> list[dict[str, Any]]:
     """What is remembered of the readings, and of each table that was merged into them."""
     if like is None:
         return [{}]
@@ -126,8 +180,8 @@ def _memories(like: Any) -> list[dict[str, Any]]:
     return [reading, *(reading[role] for role in ("lab", "instrument") if role in reading)]
 
 
-def _best_memory(file: Path, choices: list[Options]) -> Options:
-    """The memory whose columns are most like this file's."""
+def _most_alike(file: Path, choices: list[Options]) -> Options:
+    """The options of the earlier table whose columns are most like this file's."""
 
     def likeness(options: Options) -> float:
         try:

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from pybiooptim._options import listed
 from pybiooptim._parameters import refuse
-from pybiooptim.tables.notes import listed
 
 _SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet"}
 

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pybiooptim._columns import plain_name
+from pybiooptim._options import listed
 from pybiooptim.tables import cells, clocks
 from pybiooptim.tables.columns import NUMERIC, Column, Columns
 from pybiooptim.tables.date_fields import calendar_days, clock_seconds, duration
-from pybiooptim.tables.notes import Advice, listed, refusal
+from pybiooptim.tables.notes import Advice, refusal
 from pybiooptim.tables.options import FORMAT
 
 _PARTS = [
@@ -118,7 +119,7 @@ def numbers_as_dates(column: Column) -> None:
     is_date = column.kind == "day number"
     is_named = is_date or _DATE_NAME.search(column.name.casefold())
     # 031224 is no count of days.
-    may_be = is_named and not cells.matches(cells.spread(column.text), "0[0-9]{5}").any()
+    may_be = is_named and not cells.matches(cells.thinned(column.text), "0[0-9]{5}").any()
     if may_be and (found := _dates_from_numbers(column.values, is_date)):
         column.report(~np.isnan(column.values), f"with a number as a date ({found[1]})")
         column.values, column.kind = found[0], "day number"

@@ -10,9 +10,10 @@ import numpy as np
 import python_calamine as calamine
 
 from pybiooptim._columns import plain_name
+from pybiooptim._options import listed
 from pybiooptim.tables import cells
 from pybiooptim.tables.grid import Grid, columns_of, trimmed
-from pybiooptim.tables.notes import Advice, Note, counted, listed, refusal
+from pybiooptim.tables.notes import Advice, Note, counted, refusal
 from pybiooptim.tables.options import Options
 
 _FIRST_TRUE_YEAR = 1930

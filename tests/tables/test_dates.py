@@ -233,3 +233,12 @@ def test_padded_digits_are_no_day_numbers(read):
         read(text, dates="date")
     assert read(text)["date"].tolist() == [31224, 41224]
     assert read(text, date_format="%d%m%y")["date"][1] == Timestamp("2024-12-04")
+
+
+def test_an_afternoon_hour_marked_am_is_refused(read):
+    assert read("t,x\n2024-03-13 13:30 PM,1\n2024-03-14 12:30 AM,2\n")["t"].dt.hour.tolist() == [
+        13,
+        0,
+    ]
+    with pytest.raises(ValueError, match=r"13:30 AM.* is not a real date or time"):
+        read("t,x\n2024-03-13 13:30 AM,1\n")

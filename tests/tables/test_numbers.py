@@ -110,3 +110,17 @@ def test_a_raised_digit_is_no_further_digit(read, notes):
     table = read(column("10³", 1.5, 2.5, 3.5))
     assert_array_equal(table["x"], [np.nan, 1.5, 2.5, 3.5])
     assert "'10³' (line 2" in notes(table)
+
+
+@pytest.mark.parametrize("marker", [1e30, "1e30", "1E+30"])
+def test_a_marker_with_an_exponent_is_matched_by_value(read, marker):
+    table = read("t,x\n1,1.5\n2,1.0E+30\n3,2.5\n", missing=[marker])
+    assert table["x"].isna().tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize(("name", "options"), [("Batch", {}), ("Run", {"batch": "run"})])
+def test_batches_1_1_and_1_10_stay_apart(read, name, options):
+    table = read(f"{name},x\n1.1,1.1\n1.2,1.10\n", **options)
+    assert table.to_dict("list") == {name: ["1.1", "1.2"], "x": [1.1, 1.1]}
+    assert read(f"{name},x\n1.10,5\n", like=table)[name].tolist() == ["1.10"]
+    assert read(f"{name},x\n1.0,5\n2.0,6\n", **options)[name].tolist() == [1, 2]
