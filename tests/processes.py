@@ -13,6 +13,8 @@ from pybiooptim import kernels
 
 needs_core = pytest.mark.skipif(kernels._core is None, reason="the C++ core is not loaded")
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process calls")
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files and signals")
+needs_windows = pytest.mark.skipif(os.name != "nt", reason="only Windows guards open files")
 
 
 def run_python(code, check=True, **variables):

@@ -2,8 +2,10 @@
 
 import errno
 import os
+import re
 import secrets
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +13,10 @@ from typing import IO
 
 Destination = str | os.PathLike[str]
 _ACL = "system.posix_acl_access"
+# Windows' codes for "access denied" and "in use". It gives either for a file that is open.
+_IN_USE = (5, 32)
+_PATIENCE_SECONDS = 3.0
+_MOST_LINKS = 40
 
 
 @contextmanager
@@ -21,7 +27,9 @@ def replacing(path: Destination, like: Path | None = None) -> Iterator[IO[bytes]
     file gets that one's.
     """
     if _is_device(path):
-        with open(path, "wb") as device:
+        # Opened anew by its name, the file behind /dev/stdout would be emptied.
+        descriptor = _descriptor(path)
+        with open(path if descriptor is None else os.dup(descriptor), "wb") as device:
             yield device
         return
     with _draft(path, like) as (stream, draft, target):
@@ -29,7 +37,7 @@ def replacing(path: Destination, like: Path | None = None) -> Iterator[IO[bytes]
         stream.flush()
         os.fsync(stream.fileno())
         stream.close()
-        os.replace(draft, target)
+        _rename(draft, target)
     # Not every system can sync a folder, and by now the file is in place.
     with suppress(OSError):
         folder = os.open(target.parent, os.O_RDONLY)
@@ -42,23 +50,46 @@ def replacing(path: Destination, like: Path | None = None) -> Iterator[IO[bytes]
 def check_writable(path: Destination) -> None:
     """Raise now the OSError that `replacing` would raise after a long computation."""
     if not _is_device(path):
-        with _draft(path):
-            pass
+        with _draft(path) as (_, _, target):
+            if os.name == "nt" and target.exists():
+                _rename(target, target)  # changes nothing, but fails if the file is open
 
 
 @contextmanager
 def locked(path: Destination) -> Iterator[None]:
-    """Wait for others who hold the lock on `path`, and keep them waiting. It ends with the process.
+    """Hold the lock on a model file for the length of a `with` block.
 
-    Load, change and save a model inside the block, and no other such change is lost.
+    Load, change and save a model inside the block, and no other such change is lost. Whoever asks
+    for the lock meanwhile waits. A process that is killed gives it up.
+
+    Parameters
+    ----------
+    path : str or Path
+        The model file. It need not exist.
+
+    Yields
+    ------
+    None
+        Once the lock is held.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> from pybiooptim.storage import locked
+    >>> pbo.save(pbo.GA(20), "ga.pbo")
+    >>> with locked("ga.pbo"):
+    ...     size = pbo.load("ga.pbo").population_size
+    ...     pbo.save(pbo.GA(size + 10), "ga.pbo")
     """
     from filelock import FileLock
 
-    check_writable(path)
     if _is_device(path):
         yield
         return
-    with FileLock(beside(path, "lock")):
+    with _draft(path):
+        pass  # whoever may not replace the file is told so by its name, and takes no lock
+    # The lock's file is empty, and outlasts changes to who may use the model. So all may open it.
+    with FileLock(beside(path, "lock"), mode=0o666):
         yield
 
 
@@ -74,7 +105,35 @@ def resolved(path: Destination) -> Path:
 
 def _is_device(path: Destination) -> bool:
     """A pipe or a device is written to. Renaming a file over it would destroy it."""
-    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    return is_special or _descriptor(path) is not None
+
+
+def _descriptor(path: Destination) -> int | None:
+    """The number of the open stream that a name such as /dev/stdout stands for."""
+    name = os.path.abspath(path)
+    for _ in range(_MOST_LINKS):
+        if stream := re.fullmatch(r"/(?:dev|proc/self)/fd/(\d+)", name):
+            return int(stream[1]) if os.path.exists(name) else None
+        if not os.path.islink(name):
+            break
+        name = os.path.abspath(os.path.join(os.path.dirname(name), os.readlink(name)))
+    return None
+
+
+def _rename(source: Path, target: Path) -> None:
+    """Windows replaces no file that is open. A reader or a virus scanner soon lets go of it."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return os.replace(source, target)
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+            if time.monotonic() > deadline:
+                problem = "It is open in another program, or protected, and was left as it was"
+                raise OSError(errno.EACCES, f"{problem}. Close it and try again") from error
+        time.sleep(0.05)
 
 
 @contextmanager

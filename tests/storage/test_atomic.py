@@ -4,16 +4,18 @@ import errno
 import os
 import signal
 import stat
+import struct
 import subprocess
 import sys
+import tempfile
 import threading
+from pathlib import Path
 
 import pytest
 
 import pybiooptim as pbo
-from pybiooptim.storage import locked
-
-posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files and signals")
+from pybiooptim.storage import atomic, locked
+from tests.processes import needs_linux, needs_posix, needs_windows
 
 
 @pytest.fixture
@@ -27,7 +29,7 @@ def python(code, path):
     return subprocess.Popen([sys.executable, "-c", start + code, path], stderr=subprocess.PIPE)
 
 
-@posix
+@needs_posix
 def test_a_kill_during_a_save_leaves_the_old_model_and_no_lock(path):
     code = (
         "os.fsync = lambda _: os.kill(os.getpid(), 9)\n"
@@ -40,7 +42,7 @@ def test_a_kill_during_a_save_leaves_the_old_model_and_no_lock(path):
         assert pbo.load(path) == pbo.GA(10)
 
 
-@posix
+@needs_posix
 def test_a_write_that_runs_out_of_room_leaves_the_old_model(path):
     code = (
         "import resource; model, save = pbo.GA(20), pbo.save\n"
@@ -64,7 +66,7 @@ def test_a_failure_at_the_last_moment_leaves_the_old_model(path, monkeypatch, er
     assert os.listdir(path.parent) == [path.name]
 
 
-@posix
+@needs_posix
 @pytest.mark.parametrize("mode", [0o600, 0o664])
 def test_a_save_keeps_the_permissions_and_follows_a_link(path, mode):
     link = path.with_name("current.pbo")
@@ -88,7 +90,7 @@ def test_a_read_only_file_is_not_replaced(path, monkeypatch):
     assert pbo.load(path) == pbo.GA(10)
 
 
-@posix
+@needs_posix
 def test_a_pipe_is_written_to_and_not_replaced(path):
     pipe, received = path.with_name("pipe"), []
     os.mkfifo(pipe)
@@ -110,3 +112,56 @@ def test_changes_under_the_lock_are_never_lost(path):
     with python(code, path) as first, python(code, path) as second:
         assert (first.wait(), second.wait()) == (0, 0)
     assert pbo.load(path) == pbo.GA(40)
+
+
+def test_a_save_waits_for_a_reader_to_let_go(path):
+    with path.open("rb") as reader:
+        threading.Timer(0.5, reader.close).start()
+        pbo.save(pbo.GA(20), path)
+    assert pbo.load(path) == pbo.GA(20)
+
+
+@needs_windows
+@pytest.mark.parametrize("write", [atomic.check_writable, lambda to: pbo.save(pbo.GA(20), to)])
+def test_a_file_that_stays_open_is_named_and_left_as_it_was(path, write):
+    with path.open("rb"), pytest.raises(PermissionError, match="open in another program") as caught:
+        write(path)
+    assert caught.value.filename == str(path)
+    assert pbo.load(path) == pbo.GA(10)
+    assert os.listdir(path.parent) == [path.name]
+
+
+@needs_linux
+def test_a_save_keeps_the_access_control_list(path):
+    # Linux's form of "user::rw-, user:1234:rw-, group::---, mask::rw-, other::---".
+    entries = [(1, 6, -1), (2, 6, 1234), (4, 0, -1), (16, 6, -1), (32, 0, -1)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    try:
+        os.setxattr(path, "system.posix_acl_access", acl)
+    except OSError:
+        pytest.skip("this file system has no access control lists")
+    pbo.save(pbo.GA(20), path)
+    assert os.getxattr(path, "system.posix_acl_access") == acl
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="only root can change account")
+def test_accounts_that_share_a_model_each_take_the_lock():
+    # The first change, as root, imports what the other accounts may not be able to read.
+    code = (
+        "from pybiooptim.storage import locked, save_version\n"
+        "os.umask(0o077); os.setgroups([1000])\n"
+        "for account in (0, 1001, 1002, 1001):\n"
+        "    os.seteuid(0); os.setegid(account); os.seteuid(account)\n"
+        "    with locked(path):\n"
+        "        save_version(pbo.GA(pbo.load(path).population_size + 1), path, 'update')"
+    )
+    with tempfile.TemporaryDirectory() as folder:  # pytest's own are private
+        path = Path(folder, "model.pbo")
+        pbo.save(pbo.GA(10), path)
+        for shared, mode in ((path.parent, 0o770), (path, 0o660)):
+            os.chown(shared, 1001, 1000)
+            shared.chmod(mode)
+        with python(code, path) as process:
+            assert process.communicate()[1].decode() == ""
+        assert pbo.load(path) == pbo.GA(14)
+        assert (path.stat().st_gid, stat.S_IMODE(path.stat().st_mode)) == (1000, 0o660)
