@@ -12,7 +12,7 @@ import typer
 
 from pybiooptim._options import options_as_flags
 from pybiooptim.cli import fitting, model_files, planning, running, serving, studying, upkeep
-from pybiooptim.cli.messages import say, worded
+from pybiooptim.cli.messages import discard, say, worded
 from pybiooptim.cli.options import spread_lists
 
 _COMMANDS = (
@@ -54,9 +54,7 @@ def program() -> int:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return the exit status."""
     given = spread_lists(sys.argv[1:] if arguments is None else arguments)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # Redirected on Windows, it would have a code page that lacks most column names.
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    _prepare_streams()
     with warnings.catch_warnings(), options_as_flags():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
@@ -68,9 +66,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         sys.stdout.flush()
     except OSError:
-        # Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout)
     return 1
+
+
+def _prepare_streams() -> None:
+    # A scheduler or pythonw.exe may start a command with its streams closed.
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            nowhere = os.open(os.devnull, os.O_WRONLY)
+            setattr(sys, name, open(nowhere, "w", encoding="utf-8", closefd=False))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected on Windows, it would have a code page that lacks most column names.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def _run(arguments: list[str]) -> int:

@@ -1,11 +1,22 @@
 """What goes to standard error: notes and errors."""
 
+import os
 import sys
 from collections.abc import Iterable
+from typing import TextIO
 
 
 def say(text: str) -> None:
-    print(" ".join(text.splitlines()), file=sys.stderr)
+    try:
+        print(" ".join(text.splitlines()), file=sys.stderr)
+    except OSError:  # a note that nobody can read must not stop the work
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Give up a stream that has failed. Python would complain again when it flushes at exit."""
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def tell(notes: Iterable[str]) -> None:

@@ -45,7 +45,9 @@ def run(line, *more, status=0):
     return Outcome(out.getvalue(), err.getvalue())
 
 
-def start(line, python=(), stdout=subprocess.PIPE, **variables):
+def start(line, python=(), stdout=subprocess.PIPE, redirect=None, **variables):
     command = [sys.executable, *python, "-m", "pybiooptim", *shlex.split(line)]
+    if redirect:
+        command = ["sh", "-c", f'"$@" {redirect}', "sh", *command]
     env = os.environ | {"PYTHONPATH": str(Path(pybiooptim.__file__).parents[1])} | variables
     return subprocess.Popen(command, stdout=stdout, stderr=subprocess.PIPE, env=env)

@@ -10,6 +10,7 @@ import pytest
 import pybiooptim as pbo
 from pybiooptim.cli import app, options
 from tests.cli.commands import run, start
+from tests.processes import needs_linux, needs_posix, needs_windows
 
 COMMANDS = [command.callback.__name__ for command in app.registered_commands]
 
@@ -64,6 +65,39 @@ def test_a_full_disk_under_standard_output_is_one_line():
         message = process.communicate()[1].decode()
     assert (process.returncode, message.count("\n")) == (1, 1)
     assert "No space left" in message
+
+
+@needs_posix
+@pytest.mark.parametrize(("name", "redirect"), [("/dev/stdout", ">>log"), ("/dev/fd/3", "3>>log")])
+def test_output_to_a_stream_by_its_name_is_appended(folder, name, redirect):
+    (folder / "log").write_text("earlier\n")
+    with start(f"predict jar.pbo jars.csv --out {name}", redirect=redirect) as process:
+        assert process.wait() == 0
+    run("predict jar.pbo jars.csv --out alone.csv")
+    assert (folder / "log").read_bytes() == b"earlier\n" + (folder / "alone.csv").read_bytes()
+
+
+@needs_linux
+@pytest.mark.parametrize("redirect", [">&-", "2>&-", "<&- >&- 2>&-", "2>/dev/full"])
+def test_a_command_does_its_work_without_its_streams(redirect):
+    with start("update cod.pbo new-readings.csv --lab new-lab.csv", redirect=redirect) as process:
+        out, err = process.communicate()
+    assert process.returncode == 0, err
+    assert b"Rows: " not in out
+    assert pbo.load("cod.pbo").last_update_.labs_new > 0
+
+
+@needs_windows
+@pytest.mark.parametrize("held", ["answers.csv", "cod.pbo"])
+def test_an_update_with_a_file_open_elsewhere_can_be_run_again(folder, held):
+    (folder / "answers.csv").write_text("earlier")
+    line = "update cod.pbo new-readings.csv --lab new-lab.csv --out answers.csv"
+    before = (folder / "cod.pbo").read_bytes()
+    with open(held, "rb"):
+        assert f"{held}: It is open in another program" in run(line, status=1).err
+    assert (folder / "cod.pbo").read_bytes() == before
+    run(line)
+    assert len(pd.read_csv("answers.csv")) == len(pd.read_csv("new-readings.csv"))
 
 
 def test_output_is_utf8_whatever_the_code_page(folder):
