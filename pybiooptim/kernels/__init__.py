@@ -41,7 +41,24 @@ _TOPICS = (
 
 @dataclass(frozen=True)
 class Backend:
-    """The kernels in use: `name` is "cpp" or "numba"."""
+    """The compiled code that does the heavy arithmetic, as `backend` describes it.
+
+    Attributes
+    ----------
+    name : str
+        "cpp" for the C++ core, or "numba" for the slower kernels that need no compiler.
+    instruction_set : str
+        The processor's vector instructions in use: "baseline", "avx2" or "avx512". It is "host"
+        on Numba, which chooses its own.
+    threads : int
+        The most threads that one computation uses.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> pbo.backend().threads >= 1
+    True
+    """
 
     name: str
     instruction_set: str
@@ -49,7 +66,19 @@ class Backend:
 
 
 def backend() -> Backend:
-    """Say which back end is active, with its instruction set and thread count."""
+    """Say whether the C++ core or the slower Numba kernels are in use.
+
+    Returns
+    -------
+    Backend
+        The back end's name, its instruction set and its number of threads.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> pbo.backend().name in ("cpp", "numba")
+    True
+    """
     if _active == "numba":
         return Backend("numba", "host", 1)
     return Backend("cpp", _core.instruction_set(), _core.thread_count())
