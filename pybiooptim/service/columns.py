@@ -11,7 +11,7 @@ from pybiooptim._columns import plain_name
 @dataclass(frozen=True)
 class SensorColumns:
     targets: list[Any]
-    measured: list[Any]
+    measured: list[Any]  # the inputs, less the time and the batch
     texts: list[Any]  # the inputs that hold labels
     time: Any
     batch: Any
@@ -39,7 +39,10 @@ class SensorColumns:
 def matcher(names: Iterable[Any]) -> Callable[[Any], Any]:
     """A function that gives the name which a key means, despite case and spaces, or else None."""
     exact = {str(name): name for name in names}
-    plain = {plain_name(name): name for name in exact.values()}
+    plain: dict[str, Any] = {}
+    for name in exact.values():
+        # Names that differ only in case must be given exactly, as for `find_column`.
+        plain[plain_name(name)] = None if plain_name(name) in plain else name
 
     @lru_cache(maxsize=4096)
     def find(key: Any) -> Any:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from pybiooptim.service.log import hide
@@ -19,16 +19,23 @@ _SERVER = dict.fromkeys(("url", "user", "password_env", *_FILES), str) | {"verif
 _SPANS = {"step": None, "wait": "1min", "poll": "10s", "lookback": "1h", "lab_lookback": "30D"}
 _TOP = _SERVER | dict.fromkeys([*_SPANS, "timezone"], str) | dict.fromkeys(ROLES, dict)
 _SOURCE = {"time": str, "tags": dict, "long": list, "quality": list}
-# For each kind of server: what a source must name, what the answers must name, and what else fits.
-_KINDS: dict[str, tuple[str, str, dict[str, type]]] = {
-    "sql": ("table", "table", {"table": str, "schema": str}),
-    "mqtt": ("topic", "topic", {"topic": str}),
-    "opcua": ("tags", "nodes", {"nodes": dict, "history": bool}),
-}
-_LIBRARIES = {"sql": "sqlalchemy", "mqtt": "paho", "opcua": "asyncua"}
 _SCHEMES = {"mqtt": "mqtt", "mqtts": "mqtt", "opc.tcp": "opcua"}
 _TYPES = {str: "text in quotes", bool: "true or false", dict: "a table", list: "a list"}
 _PASSWORD = re.compile(r"://[^/@]*:.*@|(?i:(?:password|passwd|pwd)(?:=|%3d))")
+
+
+class _ServerKind(NamedTuple):
+    library: str
+    source_needs: str  # the setting that [readings] and [lab] must have
+    answers_need: str
+    settings: dict[str, type]
+
+
+_KINDS = {
+    "sql": _ServerKind("sqlalchemy", "table", "table", {"table": str, "schema": str}),
+    "mqtt": _ServerKind("paho", "topic", "topic", {"topic": str}),
+    "opcua": _ServerKind("asyncua", "tags", "nodes", {"nodes": dict, "history": bool}),
+}
 
 
 @dataclass(frozen=True)
@@ -61,9 +68,13 @@ class Section:
     quality: list[Any] = field(default_factory=list)
 
     @property
+    def has_wildcard(self) -> bool:
+        return "#" in self.topic or "+" in self.topic
+
+    @property
     def has_own_times(self) -> bool:
         """Whether each tag comes by itself, rather than in a row with the others."""
-        return bool(self.long) or self.server.kind == "opcua" or bool({"#", "+"} & set(self.topic))
+        return bool(self.long) or self.server.kind == "opcua" or self.has_wildcard
 
 
 @dataclass(frozen=True)
@@ -116,13 +127,13 @@ def _section(role: str, given: dict[str, Any], shared: dict[str, Any], folder: P
     given = given if "url" in given else shared | given
     if not isinstance(given.get("url"), str):
         raise ValueError(f"It needs a url in quotes, at the top or in [{role}].")
-    source, sink, own = _KINDS[kind := Server(given["url"], folder).kind]
-    if not find_spec(_LIBRARIES[kind]):
-        raise ValueError(f'[{role}] needs an extra: pip install "pybiooptim[{kind}]"')
-    _check(given, _SERVER | own | ({} if role == ANSWERS else _SOURCE), f" in [{role}]")
-    if not given.get(needed := sink if role == ANSWERS else source):
+    kind = _KINDS[extra := Server(given["url"], folder).kind]
+    if not find_spec(kind.library):
+        raise ValueError(f'[{role}] needs an extra: pip install "pybiooptim[{extra}]"')
+    _check(given, _SERVER | kind.settings | ({} if role == ANSWERS else _SOURCE), f" in [{role}]")
+    if not given.get(needed := kind.answers_need if role == ANSWERS else kind.source_needs):
         raise ValueError(f"[{role}] needs `{needed}`.")
-    if len(given.get("long", "ab")) != 2:
+    if "long" in given and len(given["long"]) != 2:
         raise ValueError(f"long in [{role}] must name the columns of tags and of values.")
     rest = {name: value for name, value in given.items() if name not in _SERVER}
     return Section(_server(given, folder), **rest)
@@ -169,7 +180,7 @@ def _check_apart(sections: dict[str, Section]) -> None:
     ]
     if len(set(map(str, written))) < len(written):
         raise ValueError("[answers] names a node twice.")
-    if {"#", "+"} & set(answers.topic):
+    if answers.has_wildcard:
         raise ValueError("The topic in [answers] cannot have a wildcard.")
     for role, source in sections.items():
         if role == ANSWERS or source.server.url != answers.server.url:

@@ -34,7 +34,13 @@ _SCHEMA = """
 
 
 class Journal:
-    """Readings up to `floor` are no longer taken, and steps up to `closed` no longer answered."""
+    """Indexing gives its state, in which times are microseconds on the sensor's clock.
+
+    - "floor": readings up to this time are no longer taken.
+    - "closed": steps up to this time are no longer answered, even after a `rewind`.
+    - "newest": the time of the last step that was answered.
+    - "name": identifies this service to a broker, also after a restart.
+    """
 
     def __init__(self, path: Path, start: int) -> None:
         self._db = sqlite3.connect(path, timeout=0)
@@ -53,7 +59,7 @@ class Journal:
         return self._one("SELECT value FROM state WHERE name = ?", name)
 
     def add(self, values: Iterable[Value]) -> int:
-        """Returns how many were news."""
+        """Returns how many were new or changed."""
         with self._db:
             return self._db.executemany(
                 """INSERT INTO value VALUES (?, ?, ?, ?, ?, NULL)

@@ -17,7 +17,7 @@ _MOST_BRACKETS = 300
 
 
 class Lines:
-    """Needs no journal: a caller that got no answer sends its line again."""
+    """The `Feed` without a config. It has no journal: a caller sends an unanswered line again."""
 
     def __init__(self, model: ServedModel) -> None:
         if sys.stdin is None:

@@ -16,7 +16,8 @@ from pybiooptim.storage import load, locked, save_version, version_name
 
 class ServedModel:
     def __init__(self, path: Path) -> None:
-        self.path, self.loads = path, 0
+        self.path = path
+        self.loads = 0  # counted, so that a feed can tell when the sensor has been replaced
         self._seen: Any = None
         self._refresh()
 
@@ -60,7 +61,7 @@ class ServedModel:
         self.loads += 1
 
     def _last_reading(self) -> Any:
-        """Its date, if the sensor has dates."""
+        """Its date, if the sensor has dates. A lab value that came alone is no reading."""
         part = next(iter(self.sensor.sensors_.values()))
         rows = part.memory_.rows
         times = rows.time[~rows.sampled | ~np.isnan(rows.x).all(axis=1)]

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from dateutil.tz import tzlocal
 
 from pybiooptim.service.adapters import Setup
-from pybiooptim.service.answers import REFUSED, FlatAnswers, Observation
+from pybiooptim.service.answers import REFUSED, FlatAnswer, FlatAnswers, Observation
 from pybiooptim.service.clock import PlantClock
 from pybiooptim.service.config import ANSWERS, LAB, READINGS, Config, Section, Server
 from pybiooptim.service.journal import Journal
@@ -17,7 +17,8 @@ from pybiooptim.service.link import Link
 from pybiooptim.service.log import log, log_once
 from pybiooptim.service.model import ServedModel
 from pybiooptim.service.source import PlantSource, Value
-from pybiooptim.service.steps import Step, lab_steps, last_end, reading_steps, watermark
+from pybiooptim.service.steps import Step, lab_steps, last_end, reading_steps
+from pybiooptim.service.watermark import Watermark
 from pybiooptim.storage import atomic
 from pybiooptim.tables.options import parse_span
 
@@ -27,13 +28,14 @@ _ANSWERS_AT_ONCE = 2000
 
 
 class Plant:
+    """The `Feed` of a config. Its times and spans are the journal's: whole microseconds."""
+
     def __init__(self, config: Config, model: ServedModel) -> None:
         self._config, self._model = config, model
-        self._links: list[Link] = []
+        self._links: list[Link] = []  # the answers' first, then the sources'
         self._steps: list[Step] = []
         self._until: dict[bool, int] = {}  # how far the steps go, by whether they are the lab's
         self._columns: Any = None
-        self._heard: float | None = None  # when the readings' server last had news
         self._loads, self._is_behind = 0, True
         zone = config.timezone or (model.sensor.reading_ or {}).get("timezone")
         is_utc = model.columns.time_kind != "date"
@@ -61,25 +63,15 @@ class Plant:
         return [step.record for step in self._steps]
 
     def hold(self, answers: FlatAnswers) -> None:
-        if self._is_outdated():
-            return
-        self._journal.hold(
-            [
-                (step.time, step.batch, answer)
-                for step, own in zip(self._steps, answers, strict=True)
-                for answer in own
-                if not step.is_lab and answer["status"] != REFUSED
-            ]
-        )
+        if not self._is_outdated():
+            self._journal.hold(self._to_send(answers))
 
     def give(self, answers: FlatAnswers) -> None:
         if self._is_outdated():
             return  # the steps are taken again, once the new model has what it needs
         self._loads = self._model.loads
         if answers:
-            said = zip(self._steps, answers, strict=True)
-            times = [s.time for s, own in said if not s.is_lab and own[0]["status"] != REFUSED]
-            newest = max(times, default=None)
+            newest = max((stamp for stamp, _, _ in self._to_send(answers)), default=None)
             # A reading that is dated ahead must not close the steps before it.
             keep = min(newest or self._journal["newest"], self._now()) - self._config.lookback
             self._journal.settle(self._until, newest, keep, self._config.lab_lookback)
@@ -94,9 +86,18 @@ class Plant:
             link.close()
         self._journal.close()
 
+    def _to_send(self, answers: FlatAnswers) -> list[tuple[int, str, FlatAnswer]]:
+        """Each with its time and batch. Lab results and refused rows get no answer."""
+        return [
+            (step.time, step.batch, answer)
+            for step, own in zip(self._steps, answers, strict=True)
+            for answer in own
+            if not step.is_lab and answer["status"] != REFUSED
+        ]
+
     def _ended_steps(self) -> Iterator[Step]:
-        floor, patience = self._journal["floor"], self._config.wait - round(self._quiet * 1e6)
-        mark = max(watermark(self._reached, self._tags, patience) or floor, floor)
+        floor = self._journal["floor"]
+        mark = max(self._watermark.stamp or floor, floor)
         self._until = {False: last_end(mark, self._step), True: mark}
         readings = self._journal.waiting(False, self._until[False], self._step or 0)
         if readings is not None:
@@ -129,14 +130,14 @@ class Plant:
         }
         if LAB not in sources:
             log_once("There is no section [lab], so lab values must come from `update`.")
-        self._tags, self._step = sources[READINGS].wanted, self._find_step()
+        self._step = self._find_step()
+        self._watermark = Watermark(self._journal, sources[READINGS].wanted, self._config.wait)
         # Lab results are asked for after the readings, so that none that was due is missed.
         servers = dict.fromkeys(source.section.server for source in sources.values())
         self._links = [self._link(sections[ANSWERS].server, [], sections[ANSWERS])]
         for server in servers:
             own = [source for source in sources.values() if source.section.server == server]
             self._links.append(self._link(server, own, None))
-        self._reached, self._heard, self._quiet = self._journal.reached(), None, 0.0
 
     def _link(self, server: Server, sources: list[PlantSource], answers: Section | None) -> Link:
         targets = [str(name) for name in self._columns.targets]
@@ -166,7 +167,8 @@ class Plant:
             moments = {is_lab: self._clock.own(stamp) for is_lab, stamp in since.items()}
             receipt = link.adapter.receive(moments)
         if receipt is None:
-            self._heard = None if has_readings else self._heard
+            if has_readings:
+                self._watermark.note_outage()
             return
         values = []
         for source, rows in receipt.rows.items():
@@ -178,7 +180,7 @@ class Plant:
             link.due = started + (0 if receipt.has_more or link.adapter.pushes else link.poll)
         self._is_behind |= receipt.has_more
         if has_readings:
-            self._note_silence(started, bool(news), receipt.has_more)
+            self._watermark.note_reply(started, bool(news), receipt.has_more)
 
     def _in_time(self, values: list[Value], since: int, are_new: bool) -> list[Value]:
         """A date that is far ahead would end every step before it."""
@@ -188,14 +190,6 @@ class Plant:
         if are_new and any(value.time <= since for value in values):
             log_once("Skipped values from before the lookback. Give them to `update`.")
         return [value for value in values if since < value.time <= limit]
-
-    def _note_silence(self, now: float, has_news: bool, has_more: bool) -> None:
-        """Time passes at the plant while its server is up and has nothing new."""
-        if has_news:
-            self._reached = self._journal.reached()
-        if has_news or has_more or self._heard is None:
-            self._heard = time.monotonic()
-        self._quiet = max(now - self._heard, 0.0)
 
     def _deliver(self, link: Link) -> None:
         while link.is_ready and (unsent := self._journal.unsent(_ANSWERS_AT_ONCE)):

@@ -17,17 +17,6 @@ class Step(NamedTuple):
     record: Observation
 
 
-def watermark(reached: list[tuple[str, int]], tags: list[str], patience: int) -> int | None:
-    """The time up to which no more readings are expected.
-
-    Every tag has passed it, or else it lies `patience` behind the foremost tag.
-    """
-    if not (times := [time for tag, time in reached if tag in tags]):
-        return None
-    is_complete = {tag for tag, _ in reached}.issuperset(tags)
-    return max(max(times) - patience, min(times)) if is_complete else max(times) - patience
-
-
 def last_end(time: int, step: int | None) -> int:
     """The end of the last step that is over at `time`."""
     return time if step is None else int(_ends(pd.Series([time + 1]), step)[0]) - step

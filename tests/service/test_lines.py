@@ -14,6 +14,7 @@ import pybiooptim as pbo
 from pybiooptim import report
 from pybiooptim.service import model as model_module
 from pybiooptim.service import serve
+from pybiooptim.service.columns import matcher
 from pybiooptim.service.page import Page, _is_ours
 from pybiooptim.storage import locked, save_version, version_name
 from tests.cli.commands import run
@@ -230,3 +231,9 @@ def test_a_page_that_was_not_named_is_replaced_only_if_it_is_ours(sensor):
     Path("cod.html").write_text("<footer>Made by pybiooptim 0.1")
     assert TARGET in refreshed()
     assert _is_ours(Path("cod.html"))
+
+
+def test_a_key_that_could_mean_two_columns_is_given_to_neither():
+    find = matcher(["Flow", "flow", "in_cod"])
+    assert [find(key) for key in ("Flow", "flow", "In COD")] == ["Flow", "flow", "in_cod"]
+    assert find("FLOW") is None
