@@ -42,6 +42,24 @@ def test_a_long_file(race, tmp_path, name):
         pd.testing.assert_frame_equal(found, table, check_dtype=False, check_exact=side == "ours")
 
 
+def read_tags(path):
+    return read_table(path, long=("TagName", "Value"))
+
+
+def pivot_tags(path):
+    rows = pd.read_csv(path, parse_dates=["DateTime"], date_format="%Y-%m-%d %H:%M:%S")
+    return rows.pivot(index="DateTime", columns="TagName", values="Value")
+
+
+def peak_megabytes(read, path):
+    """The peak memory of a new process that does nothing else."""
+    program = (
+        "import sys; from benchmarks import memory, test_reading; "
+        f"test_reading.{read.__name__}(sys.argv[1]); print(memory.megabytes('VmHWM'))"
+    )
+    return float(subprocess.check_output([sys.executable, "-c", program, path]))
+
+
 def test_ten_million_rows_of_50_tags(race, tmp_path, capsys):
     path, times = tmp_path / "tags.csv", pd.date_range("2023-01-01", periods=200_000, freq="min")
     columns = {
@@ -55,32 +73,32 @@ def test_ten_million_rows_of_50_tags(race, tmp_path, capsys):
     pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style="none"))
     del columns
 
-    def peer():
-        rows = pd.read_csv(path, parse_dates=["DateTime"], date_format="%Y-%m-%d %H:%M:%S")
-        return rows.pivot(index="DateTime", columns="TagName", values="Value")
-
     outcome = race(
         "read 10,000,000 rows of 50 tags into columns",
-        lambda: read_table(path, long=("TagName", "Value")),
-        {"pandas.read_csv and pivot": peer},
+        lambda: read_tags(path),
+        {"pandas.read_csv and pivot": lambda: pivot_tags(path)},
         floor=1 / 1.5,
         warm_up=False,
     )
     ours, theirs = outcome.results.values()
     np.testing.assert_allclose(ours.set_index("DateTime")[theirs.columns], theirs, rtol=1e-12)
-    alone = (
-        "from benchmarks.memory import megabytes; from pybiooptim import read_table; "
-        f"read_table({str(path)!r}, long=('TagName', 'Value')); print(megabytes('VmHWM'))"
-    )
-    peak = float(subprocess.check_output([sys.executable, "-c", alone]))
+    ours, theirs = (peak_megabytes(read, path) for read in (read_tags, pivot_tags))
     with capsys.disabled():
-        print(f"\nPeak memory: {peak:.0f} MiB")
-    assert peak * 2**20 < 2e9
+        print(f"\nPeak memory: {ours:.0f} MiB, against {theirs:.0f} MiB for pandas")
+    assert ours < 1.5 * theirs
 
 
-def test_inspect_on_10000_columns(benchmark, tmp_path, capsys):
+def test_inspect_on_10000_columns(race, tmp_path, capsys):
+    path = tmp_path / "wide.csv"
     values = np.random.default_rng(0).normal(50, 10, (100, 10_000)).round(3)
-    pd.DataFrame(values).add_prefix("w").to_csv(tmp_path / "wide.csv", index=False)
-    line = ["inspect", str(tmp_path / "wide.csv"), "--target", "w0"]
-    assert benchmark.pedantic(main, [line], rounds=1) == 0
+    pd.DataFrame(values).add_prefix("w").to_csv(path, index=False)
+    outcome = race(
+        "inspect 100 rows of 10,000 columns",
+        lambda: main(["inspect", str(path), "--target", "w0"]),
+        {"pandas.read_csv and describe": lambda: pd.read_csv(path).describe()},
+        warm_up=False,
+    )
+    status, summary = outcome.results.values()
+    assert status == 0
     assert "100 rows, 10000 columns" in capsys.readouterr().out
+    assert summary.loc["count"].tolist() == [100] * 10_000
