@@ -51,8 +51,11 @@ def _samples(rows: Any) -> str:
 
 
 def _statuses(rows: Any) -> str:
+    """In the sensor's own words, which it has for every status but `ok`."""
     reasons = dict(zip(rows["status"], rows["reason"], strict=True))
-    return "\n".join(
-        f"  {status:<15}" + (f"No: {reason}." if reason else "Yes: the sensor sees nothing wrong.")
-        for status, reason in reasons.items()
-    )
+    width, lines = max(map(len, reasons)) + 4, []
+    for status, reason in reasons.items():
+        meaning = f"No: {reason}." if reason else "Yes: the sensor sees nothing wrong."
+        start = f"  {status}".ljust(width)
+        lines.append(fill(meaning, _WIDTH, initial_indent=start, subsequent_indent=" " * width))
+    return "\n".join(lines)
