@@ -87,7 +87,7 @@ def fit(
             lab_weight=lab_weight
             if lab_weight in table
             else options.by_target("lab_weight", lab_weight),
-            limit=options.by_target("limit", limit, float),
+            limit=options.limits(limit),
         ).fit(table)
     # An update that is under way would otherwise write the old sensor back.
     with locked(out) if out.expanduser().exists() else nullcontext():

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import pybiooptim as pbo
 from pybiooptim.cli import options, output
+from pybiooptim.cli.sensors import is_sensor
 
 
 def export(
@@ -26,7 +27,7 @@ def export(
     out = out or model.with_suffix(".onnx")
     output.check_outputs([out], [model])
     pbo.export_onnx(loaded, out)
-    inputs = loaded.layout_.names if hasattr(loaded, "layout_") else _inputs(loaded)
+    inputs = loaded.layout_.names if is_sensor(loaded) else _inputs(loaded)
     _show({"file": str(out), "inputs": inputs}, as_json)
 
 
@@ -47,7 +48,7 @@ def info(
         return
     loaded = pbo.load(model)
     facts = {"kind": type(loaded).__name__, "inputs": _inputs(loaded)}
-    if not hasattr(loaded, "layout_"):
+    if not is_sensor(loaded):
         _show(facts | loaded.get_params(deep=False), as_json)
         return
     from pybiooptim.storage import version_name
@@ -67,7 +68,7 @@ def info(
 
 
 def _inputs(model: Any) -> list[Any] | None:
-    if hasattr(model, "layout_"):
+    if is_sensor(model):
         return model.layout_.inputs
     return list(getattr(model, "feature_names_in_", ())) or None
 

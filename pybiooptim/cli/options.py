@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from pybiooptim._options import option
-from pybiooptim.cli.sources import Source
+from pybiooptim.cli.sources import Joined, Source
 
 Data = Annotated[list[Path], Argument(metavar="DATA", help="Files, folders or patterns.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file, such as cod.pbo.")]
@@ -95,6 +95,10 @@ def by_target(name: str, given: str | None, read: Callable[[str], Any] = str) ->
     return found
 
 
+def limits(given: str | None, name: str = "limit") -> Any:
+    return by_target(name, given, float)
+
+
 def spread_lists(arguments: Sequence[str]) -> list[str]:
     """`--lab a b`, which is what a shell makes of `--lab *.csv`, becomes `--lab a --lab b`."""
     spread: list[str] = []
@@ -133,8 +137,8 @@ def _option(name: str, kind: Any, **settings: Any) -> inspect.Parameter:
 
 
 def _join_options(role: str) -> Iterator[inspect.Parameter]:
-    twins = f" They have their own --{role}-sheet, --{role}-header and so on."
-    yield _option(role, list[Path], metavar="FILE...", help=_JOINED[role] + twins)
+    more = f" They have their own --{role}-sheet, --{role}-header and so on."
+    yield _option(role, list[Path], metavar="FILE...", help=_JOINED[role] + more)
     yield _option(f"{role}_time", str, metavar="COL", help="Their time column, if named otherwise.")
     text = "The longest time between the two rows of a pair, such as 10min."
     yield _option(_tolerance(role), str, metavar="SPAN", help=text)
@@ -162,7 +166,8 @@ def _source(values: dict[str, Any], roles: Sequence[str]) -> Source:
     for role in roles:
         if values[role]:
             how = shared | reading(f"{role}_")
-            source.join(role, values[role], how, values[f"{role}_time"], values[_tolerance(role)])
+            time, tolerance = values[f"{role}_time"], values[_tolerance(role)]
+            source.joined[role] = Joined(values[role], how, time, tolerance)
         elif values[f"{role}_time"]:
             raise ValueError(f"--{role}-time needs --{role}.")
     return source

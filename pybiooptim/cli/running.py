@@ -1,18 +1,17 @@
 """The commands that run a saved sensor on new rows."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import pybiooptim as pbo
-from pybiooptim._columns import find_column, plain_name
+from pybiooptim._columns import find_column
 from pybiooptim._progress import working
 from pybiooptim.cli import options, output
 from pybiooptim.cli.messages import say, tell
-from pybiooptim.cli.sources import Source, as_lab_sheet
+from pybiooptim.cli.sensors import changing, is_sensor, load_sensor
+from pybiooptim.cli.sources import Source, has_any
 
 _MOST_REPEATS = 2000
 
@@ -35,8 +34,8 @@ def predict(
     loaded = pbo.load(model) if limit is None else load_sensor(model)
     table = _new_rows(source, model, loaded, data, out)
     with working("Predicting"):
-        if _is_sensor(loaded):
-            rows = _keyed(loaded, table, loaded.predict(table, limit=_limits("limit", limit)))
+        if is_sensor(loaded):
+            rows = _keyed(loaded, table, loaded.predict(table, limit=options.limits(limit)))
         else:
             rows = _regressor_predictions(loaded, table)
     _finish(table, rows, out, as_json)
@@ -72,8 +71,8 @@ def update(
         raise ValueError("Give a file of new readings, or --lab with a lab sheet.")
     with working("Updating"), changing(model) as sensor:
         output.check_outputs([out], [model, *source.files(data or [], sensor.reading_)])
-        table, is_reading = rows_to_learn(source, sensor, data)
-        limits = _limits("limit", limit)
+        table, is_reading = source.rows_to_learn(sensor, data)
+        limits = options.limits(limit)
         said = sensor.step_through(table, force=force, limit=limits, most_repeats=_MOST_REPEATS)
         rows = _keyed(sensor, table.loc[said.index], said)[is_reading[said.index]]
         # Saved first, so that a closed pipe loses nothing that was learned.
@@ -118,7 +117,7 @@ def recommend(
         low, high = map(float, within.split(","))
     except ValueError:
         raise ValueError(f"--within {within} must be two numbers, such as 0,80.") from None
-    limits = _limits("at_most", at_most), _limits("at_least", at_least)
+    limits = options.limits(at_most, "at_most"), options.limits(at_least, "at_least")
     sensor = load_sensor(model)
     table = _new_rows(source, model, sensor, data, out)
     moving = None if follows is None else options.names(follows, sensor.layout_.inputs)
@@ -175,12 +174,8 @@ def forecast(
     output.check_outputs([out], [model, *filter(None, [plan])])
     known = source.readings_for([plan], sensor.reading_) if plan else None
     with working("Forecasting"):
-        rows = sensor.forecast(ahead, known, limit=_limits("limit", limit))
+        rows = sensor.forecast(ahead, known, limit=options.limits(limit))
     _finish(known, _flat(rows).reset_index(allow_duplicates=True), out, as_json)
-
-
-def _limits(name: str, given: str | None) -> Any:
-    return options.by_target(name, given, float)
 
 
 def _flat(results: Any) -> Any:
@@ -190,58 +185,9 @@ def _flat(results: Any) -> Any:
     return results.set_axis([f"{top}_{own}" if own != "" else top for top, own in results], axis=1)
 
 
-def _is_sensor(model: Any) -> bool:
-    return hasattr(model, "layout_")
-
-
-def load_sensor(path: Path) -> Any:
-    model = pbo.load(path)
-    if not _is_sensor(model):
-        raise ValueError(f"{path} holds a {type(model).__name__}, not a fitted sensor.")
-    return model
-
-
-@contextmanager
-def changing(path: Path) -> Iterator[Any]:
-    """The sensor in a file, which no other command can change meanwhile."""
-    from pybiooptim.storage import locked
-
-    path.expanduser().stat()  # so that a mistyped name leaves no lock file
-    with locked(path):
-        yield load_sensor(path).set_params(verbose=False)
-
-
 def _new_rows(source: Source, path: Path, model: Any, data: list[Path], out: Path | None) -> Any:
-    like = getattr(model, "reading_", None)
-    output.check_outputs([out], [path, *source.files(data, like)])
-    time, batch = (model.layout_.time, model.layout_.batch) if _is_sensor(model) else (None, None)
-    return source.complete(source.readings_for(data, like), time, batch, like)
-
-
-def rows_to_learn(source: Source, sensor: Any, data: list[Path] | None) -> tuple[Any, Any]:
-    """The table, and which of its rows are readings rather than lab samples between them."""
-    import pandas as pd
-
-    layout, like = sensor.layout_, sensor.reading_
-    if data:
-        readings = source.readings_for(data, like)
-        if layout.timed and not _has_any(readings, layout.measured):
-            sheet = as_lab_sheet(readings, layout.time, None)
-            return sheet, pd.Series(False, sheet.index)
-        table = source.complete(readings, layout.time, layout.batch, like)
-        if "lab" not in source.joined:
-            return table, pd.Series(True, table.index)
-        time = find_column(readings, layout.time)
-        return table, table[time].isin(readings[time])
-    sheet = source.read_joined("lab", (like or {}).get("batch"), like)
-    sheet = as_lab_sheet(sheet, layout.time, source.joined["lab"].time)
-    if not _has_any(sheet, list(sensor.sensors_)):
-        find_column(sheet, layout.target)
-    return sheet, pd.Series(False, sheet.index)
-
-
-def _has_any(table: Any, names: list[Any]) -> bool:
-    return not {*map(plain_name, table)}.isdisjoint(map(plain_name, names))
+    output.check_outputs([out], [path, *source.files(data, getattr(model, "reading_", None))])
+    return source.read_for(model, data)
 
 
 def _keyed(sensor: Any, table: Any, results: Any) -> Any:
@@ -250,7 +196,7 @@ def _keyed(sensor: Any, table: Any, results: Any) -> Any:
 
     results = _flat(results)
     named = dict.fromkeys([sensor.layout_.batch, sensor.layout_.time])
-    keys = [find_column(table, key) for key in named if key is not None and _has_any(table, [key])]
+    keys = [find_column(table, key) for key in named if key is not None and has_any(table, [key])]
     return pd.concat([table[keys].rename(columns=dict.fromkeys(results, "key")), results], axis=1)
 
 

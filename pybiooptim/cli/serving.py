@@ -32,7 +32,7 @@ def run(
     """
     from pybiooptim.service import serve
 
-    model.expanduser().stat()
+    model.expanduser().stat()  # a mistyped name is reported before anything else
     output.check_outputs([model, report], [config] if config else [])
     # Stopping is safe at any moment, and a service manager takes any other status for a failure.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

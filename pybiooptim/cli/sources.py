@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pybiooptim as pbo
 from pybiooptim._columns import find_column, plain_name
+from pybiooptim.cli.sensors import is_sensor
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,13 +28,14 @@ class Joined:
 
 @dataclass
 class Source:
-    """How to read a command's files."""
+    """How to read a command's files.
+
+    `joined` is by role: "lab" or "instrument". A `like` is a model's `reading_`, which says how the
+    files of its fit were read.
+    """
 
     options: dict[str, Any]
     joined: dict[str, Joined] = field(default_factory=dict)
-
-    def join(self, role: str, *settings: Any) -> None:
-        self.joined[role] = Joined(*settings)
 
     def files(self, data: list[Path], like: Any = None) -> list[Path]:
         """Every file that will be read."""
@@ -55,22 +57,50 @@ class Source:
             data, time=time, batch=batch, one_record=one_record or None, **self.options
         )
         batch = batch or table.attrs["reading"]["batch"]
-        return self.complete(table, time, batch), batch
+        return self._join(table, time, batch), batch
+
+    def read_for(self, model: Any, data: list[Path]) -> "pd.DataFrame":
+        """New rows for a model, read and joined as its own files were."""
+        like = getattr(model, "reading_", None)
+        layout = model.layout_ if is_sensor(model) else None
+        time, batch = (layout.time, layout.batch) if layout else (None, None)
+        return self._join(self.readings_for(data, like), time, batch, like)
+
+    def rows_to_learn(self, sensor: Any, data: list[Path] | None) -> tuple[Any, Any]:
+        """The table, and which of its rows are readings rather than lab samples between them."""
+        import pandas as pd
+
+        layout, like = sensor.layout_, sensor.reading_
+        if not data:
+            sheet = self._read_joined("lab", (like or {}).get("batch"), like)
+            sheet = _as_lab_sheet(sheet, layout.time, self.joined["lab"].time)
+            if not has_any(sheet, list(sensor.sensors_)):
+                find_column(sheet, layout.target)  # raises, and names the nearest column
+            return sheet, pd.Series(False, sheet.index)
+        readings = self.readings_for(data, like)
+        if layout.timed and not has_any(readings, layout.measured):
+            sheet = _as_lab_sheet(readings, layout.time, None)
+            return sheet, pd.Series(False, sheet.index)
+        table = self._join(readings, layout.time, layout.batch, like)
+        if "lab" not in self.joined:
+            return table, pd.Series(True, table.index)
+        time = find_column(readings, layout.time)
+        return table, table[time].isin(readings[time])
 
     def readings_for(self, data: list[Path], like: Any) -> "pd.DataFrame":
-        """New readings, read as a model's own files were."""
+        """The readings alone, with nothing joined to them."""
         return pbo.read_table(
             data, like=like, one_record=not (like or {}).get("batch"), **self.options
         )
 
-    def complete(
+    def _join(
         self, table: "pd.DataFrame", time: str | None, batch: str | None, like: Any = None
     ) -> "pd.DataFrame":
         """Join the other files to `table`. The instrument is first, so that lab rows copy it."""
         for role, joined in sorted(self.joined.items()):
             if time is None:
                 raise ValueError(f"--{role} is joined by time, so the sensor needs --time.")
-            other = self.read_joined(role, table.attrs["reading"]["batch"], like, batch)
+            other = self._read_joined(role, table.attrs["reading"]["batch"], like, batch)
             with _own_options(role, only_there=True):
                 table = pbo.merge_lab(
                     table,
@@ -86,7 +116,7 @@ class Source:
             ]
         return table
 
-    def read_joined(
+    def _read_joined(
         self, role: str, label: str | None, like: Any, batch: str | None = None
     ) -> "pd.DataFrame":
         """`label` is the column in which the readings got their files' names, if they did."""
@@ -106,7 +136,11 @@ class Source:
         return table
 
 
-def as_lab_sheet(table: "pd.DataFrame", time: Any, lab_time: str | None) -> "pd.DataFrame":
+def has_any(table: Any, names: list[Any]) -> bool:
+    return not {*map(plain_name, table)}.isdisjoint(map(plain_name, names))
+
+
+def _as_lab_sheet(table: "pd.DataFrame", time: Any, lab_time: str | None) -> "pd.DataFrame":
     """A table that may be a lab sheet alone, with its time column named as the readings' is."""
     remembered = table.attrs["reading"].get("time")
     lab_time = lab_time or (remembered if remembered in table else None)

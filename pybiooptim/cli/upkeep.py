@@ -10,7 +10,7 @@ import pybiooptim as pbo
 from pybiooptim._progress import working
 from pybiooptim.cli import options, output
 from pybiooptim.cli.messages import say, tell
-from pybiooptim.cli.running import changing, load_sensor, rows_to_learn
+from pybiooptim.cli.sensors import changing, load_sensor
 from pybiooptim.cli.sources import Source
 
 UNWELL = 3
@@ -56,7 +56,7 @@ def forget(
         raise ValueError("Give one file of the rows to forget, as DATA or with --lab.")
     with working("Forgetting"), changing(model) as sensor:
         before = len(sensor.typical_rows_)
-        save_version(sensor.forget(rows_to_learn(source, sensor, data)[0]), model, "forget")
+        save_version(sensor.forget(source.rows_to_learn(sensor, data)[0]), model, "forget")
     withdrawn, found = before - len(sensor.typical_rows_), sensor.health()
     say(f"Withdrew {withdrawn:,} lab value(s).")
     if as_json:
@@ -84,7 +84,7 @@ def report(
     """
     from pybiooptim.report import write_report
 
-    limits, sensor = options.by_target("limit", limit, float), load_sensor(model)
+    limits, sensor = options.limits(limit), load_sensor(model)
     out = out or model.with_suffix(".html")
     output.check_outputs([out], [model])
     with working("Drawing"):
@@ -117,10 +117,10 @@ def refit(
     from pybiooptim.storage import save_version, version_name
 
     sensor = load_sensor(model)
-    like, layout, name = sensor.reading_, sensor.layout_, version_name(sensor)
-    output.check_outputs([model], source.files(data, like))
+    name = version_name(sensor)
+    output.check_outputs([model], source.files(data, sensor.reading_))
     with working("Refitting"):
-        table = source.complete(source.readings_for(data, like), layout.time, layout.batch, like)
+        table = source.read_for(sensor, data)
         found = succession.refit(sensor, table, force=force)
     if found.replaced:
         # It may have learned more during the fit, which took no lock.
@@ -135,15 +135,17 @@ def refit(
     if as_json:
         facts = {"replaced": found.replaced, "comparisons": found.comparisons}
         output.print_json(facts | {"version": version_name(found.sensor), "notes": notes})
+    elif found.replaced:
+        print(found, found.sensor.summary(), sep="\n\n")
     else:
-        print(found, *[f"\n{found.sensor.summary()}"] * found.replaced, sep="\n")
+        print(found)
 
 
 def rollback(
     model: options.ModelFile,
     to: Annotated[
         str | None,
-        Option(metavar="N", help="A number from --list, or refit for the model before the last."),
+        Option(metavar="N", help="A number from --list, or a command to undo, such as refit."),
     ] = None,
     listing: Annotated[bool, Option("--list", help="List the kept versions.")] = False,
     exact: Annotated[
@@ -188,7 +190,7 @@ def _list_versions(model: Path, as_json: bool) -> None:
         for kept in kept_versions(model)
     ]
     if not rows:
-        model.expanduser().stat()
+        model.expanduser().stat()  # a mistyped name is an error, not an empty list
     if as_json:
         output.print_json({"in_service": _facts(model), "versions": rows})
         return
