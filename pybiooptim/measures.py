@@ -16,10 +16,30 @@ from pybiooptim._types import Floats
 def hit_rate(
     y_true: ArrayLike, y_pred: ArrayLike, tolerance: float = 0.2, *, relative: bool = True
 ) -> Any:
-    """The share of rows predicted within `tolerance`. A prediction of NaN is a miss.
+    """The share of rows that are predicted within a tolerance.
 
-    The tolerance is a share of the measured value's size or, with `relative=False`, an amount in
-    the target's units.
+    Parameters
+    ----------
+    y_true : array-like of shape (rows,)
+        The measured values, with none missing.
+    y_pred : array-like of shape (..., rows)
+        The predictions. Give a row of them for each model to score several in one call.
+    tolerance : float, default 0.2
+        The largest error that counts as a hit.
+    relative : bool, default True
+        Whether the tolerance is a share of the measured value's size. If False, it is an amount in
+        the target's units.
+
+    Returns
+    -------
+    float or ndarray
+        From 0 to 1, for each model. A prediction of NaN is a miss.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> pbo.analysis.hit_rate([10, 20, 30, 40], [11, 19, 45, 41])
+    0.75
     """
     check_number("tolerance", tolerance, 0)
     measured, predicted = _paired(y_true, y_pred)
@@ -28,22 +48,78 @@ def hit_rate(
 
 
 def rmse(y_true: ArrayLike, y_pred: ArrayLike) -> Any:
-    """The root of the mean squared error."""
+    """The root of the mean squared error: the typical error, in the target's units.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (rows,)
+        The measured values, with none missing.
+    y_pred : array-like of shape (..., rows)
+        The predictions. Give a row of them for each model to score several in one call.
+
+    Returns
+    -------
+    float or ndarray
+        The RMSE of each model.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> pbo.analysis.rmse([10, 20], [13, 17])
+    3.0
+    """
     measured, predicted = _paired(y_true, y_pred)
     return _plain(np.sqrt(np.mean((predicted - measured) ** 2, axis=-1)))
 
 
 def normalized_rmse(y_true: ArrayLike, y_pred: ArrayLike) -> Any:
-    """RMSE over the standard deviation of the measured values, so 1 is no better than their mean.
+    """The RMSE over the standard deviation of the measured values.
 
-    NaN if the measured values are all the same.
+    It has no units. 0 is perfect, and 1 is no better than always predicting their mean.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (rows,)
+        The measured values, with none missing.
+    y_pred : array-like of shape (..., rows)
+        The predictions. Give a row of them for each model to score several in one call.
+
+    Returns
+    -------
+    float or ndarray
+        The ratio for each model, or NaN if the measured values are all the same.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> pbo.analysis.normalized_rmse([10, 20], [11, 19])
+    0.2
     """
     measured, predicted = _paired(y_true, y_pred)
     return rmse(measured, predicted) / float(_spread(measured))
 
 
 def correlation(y_true: ArrayLike, y_pred: ArrayLike) -> Any:
-    """Pearson's correlation of predicted with measured. NaN if either is constant."""
+    """Pearson's correlation of the predictions with the measured values.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (rows,)
+        The measured values, with none missing.
+    y_pred : array-like of shape (..., rows)
+        The predictions. Give a row of them for each model to score several in one call.
+
+    Returns
+    -------
+    float or ndarray
+        From -1 to 1 for each model, or NaN if either side is constant.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> round(pbo.analysis.correlation([1, 2, 3], [1, 3, 2]), 3)
+    0.5
+    """
     measured, predicted = _paired(y_true, y_pred)
     a, b = (
         (values - values.mean(axis=-1, keepdims=True)) / _spread(values)[..., None]

@@ -14,10 +14,21 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from pybiooptim._series import parse_times
 from pybiooptim._types import Floats
 
 if TYPE_CHECKING:
     from pybiooptim.analysis import Sensitivity
+
+__all__ = [
+    "plot_boxes",
+    "plot_contour",
+    "plot_convergence",
+    "plot_errors",
+    "plot_parity",
+    "plot_predictions",
+    "plot_sensitivity",
+]
 
 _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 _MOST_POINTS = 4000  # more than a figure can show; beyond it marks are drawn as one image
@@ -33,11 +44,33 @@ def plot_convergence(
     ylabel: str = "training MSE",
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw each method's median curve, with a band from the 10th to the 90th percentile of runs.
+    """Draw how each method's error falls during training.
 
-    `curves` maps a name to one curve or a list of them. `steps`, of the same form, says where each
-    entry lies, such as passes over the data; by default 0, 1, 2 and so on. A run that has ended
-    keeps its last value, so that quick runs do not drop out of the band.
+    The line is the median of a method's runs, and the band goes from their 10th to their 90th
+    percentile. A run that has ended keeps its last value, so quick runs stay in the band.
+
+    Parameters
+    ----------
+    curves : dict
+        For each method's name, one curve of errors or a list of them, one for each run.
+    steps : dict, default None
+        Where each entry of `curves` lies along the axis, in the same form. None is 0, 1, 2, ...
+    xlabel : str, default "iteration"
+        The label of the horizontal axis.
+    ylabel : str, default "training MSE"
+        The label of the vertical axis, which is logarithmic if the errors are all positive.
+    ax : matplotlib.axes.Axes, default None
+        The axes to draw on. None opens a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes. `ax.figure.savefig` writes the figure to a file.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> ax = pbo.plots.plot_convergence({"LM": [[9, 2, 1], [8, 3]], "GD": [9, 7, 6, 5]})
     """
     ax = _axes(ax)
     handles, positive = [], True
@@ -73,10 +106,35 @@ def plot_predictions(
     name: str = "value",
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the prediction as a line, its interval as a band, and measured values as dots.
+    """Draw the prediction as a line, its interval as a band, and the lab values as dots.
 
-    `measured` is NaN where there is no lab value. No line joins two batches, and batches that
-    overlap in time are drawn one after another.
+    Parameters
+    ----------
+    measured : array-like of shape (rows,)
+        The lab values, with NaN on rows that have none.
+    predicted : array-like of shape (rows,)
+        The predictions.
+    time : array-like of shape (rows,), default None
+        Numbers, dates or durations, which are drawn in hours. None uses the order of the rows.
+    lower, upper : array-like of shape (rows,), default None
+        The ends of each prediction's interval. Give both or neither.
+    batch : array-like of shape (rows,), default None
+        Each row's batch. No line joins two batches, and those that overlap in time are drawn one
+        after another.
+    name : str, default "value"
+        What is predicted, for the labels, such as "COD, mg/L".
+    ax : matplotlib.axes.Axes, default None
+        The axes to draw on. None opens a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes. `ax.figure.savefig` writes the figure to a file.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> ax = pbo.plots.plot_predictions([41, None, 47], [42, 44, 46], time=[0, 2, 4], name="COD")
     """
     if (lower is None) != (upper is None):
         raise ValueError("Give both lower and upper, or neither.")
@@ -109,7 +167,31 @@ def plot_predictions(
 def plot_parity(
     measured: ArrayLike, predicted: ArrayLike, *, name: str = "value", ax: Axes | None = None
 ) -> Axes:
-    """Draw predicted against measured values, with the line on which they would be equal."""
+    """Draw predicted against measured values, with the line on which they would be equal.
+
+    Parameters
+    ----------
+    measured : array-like of shape (rows,)
+        The lab values, with NaN on rows that have none.
+    predicted : array-like of shape (rows,)
+        The predictions.
+    name : str, default "value"
+        What is predicted, for the labels, such as "COD, mg/L".
+    ax : matplotlib.axes.Axes, default None
+        The axes to draw on. None opens a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes. `ax.figure.savefig` writes the figure to a file.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> ax = pbo.plots.plot_parity([41, 45, 47], [42, 44, 46], name="COD")
+    >>> ax.get_xlabel()
+    'measured COD'
+    """
     rows = _table(measured=measured, predicted=predicted).dropna()
     ax = _axes(ax)
     ends = [rows.min(axis=None), rows.max(axis=None)]
@@ -127,7 +209,33 @@ def plot_errors(
     name: str = "value",
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw predicted minus measured values along time or, given `batch`, as a box for each."""
+    """Draw predicted minus measured values, to show a drift or a batch that is predicted badly.
+
+    Parameters
+    ----------
+    measured : array-like of shape (rows,)
+        The lab values, with NaN on rows that have none.
+    predicted : array-like of shape (rows,)
+        The predictions.
+    time : array-like of shape (rows,), default None
+        Numbers, dates or durations, which are drawn in hours. None uses the order of the rows.
+    batch : array-like of shape (rows,), default None
+        Each row's batch. With it, the errors are drawn as a box for each batch, not along time.
+    name : str, default "value"
+        What is predicted, for the labels, such as "COD, mg/L".
+    ax : matplotlib.axes.Axes, default None
+        The axes to draw on. None opens a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes. `ax.figure.savefig` writes the figure to a file.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> ax = pbo.plots.plot_errors([41, 45, 47, 50], [42, 44, 46, 53], batch=["A", "A", "B", "B"])
+    """
     rows = _table(measured=measured, predicted=predicted, time=time, batch=batch)
     rows["error"] = rows["predicted"] - rows["measured"]
     ax = _axes(ax)
@@ -142,7 +250,27 @@ def plot_errors(
 
 
 def plot_boxes(samples: Mapping[Any, Any], *, ylabel: str = "", ax: Axes | None = None) -> Axes:
-    """Draw a box for each named sample, such as a model's errors over many seeds."""
+    """Draw a box plot of several samples, such as each model's errors over many seeds.
+
+    Parameters
+    ----------
+    samples : dict
+        For each name, a list of numbers. Those that are not finite are left out.
+    ylabel : str, default ""
+        The label of the vertical axis.
+    ax : matplotlib.axes.Axes, default None
+        The axes to draw on. None opens a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes. `ax.figure.savefig` writes the figure to a file.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> ax = pbo.plots.plot_boxes({"BP": [3.1, 2.8, 3.5], "LS-SVM": [2.6, 2.7]}, ylabel="RMSE")
+    """
     ax = _axes(ax)
     boxes = [np.asarray(sample, dtype=float) for sample in samples.values()]
     ax.boxplot([box[np.isfinite(box)] for box in boxes], flierprops={"markersize": 3})
@@ -151,7 +279,32 @@ def plot_boxes(samples: Mapping[Any, Any], *, ylabel: str = "", ax: Axes | None 
 
 
 def plot_sensitivity(result: "Sensitivity", *, name: str = "value", ax: Axes | None = None) -> Axes:
-    """Draw the curves of `analysis.sensitivity`. The legend gives each input's range and flags."""
+    """Draw how the prediction responds to each input.
+
+    The legend gives each input's range, and says if its curve is flat or jumps.
+
+    Parameters
+    ----------
+    result : Sensitivity
+        What `analysis.sensitivity` returned.
+    name : str, default "value"
+        What is predicted, for the labels, such as "COD, mg/L".
+    ax : matplotlib.axes.Axes, default None
+        The axes to draw on. None opens a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes. `ax.figure.savefig` writes the figure to a file.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_ditch()
+    >>> X = plant.table[["in_cod", "mlss"]]
+    >>> result = pbo.analysis.sensitivity(lambda rows: 0.1 * rows["in_cod"], X)
+    >>> ax = pbo.plots.plot_sensitivity(result, name="COD")
+    """
     ax = _axes(ax)
     handles, labels = [], []
     for index, curve in enumerate(result.curves):
@@ -177,27 +330,40 @@ def plot_contour(
     name: str = "value",
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a response surface over two inputs. `find_optimum(...).plot()` does so for a model.
+    """Draw a response surface over two inputs.
+
+    To draw one for a model, use ``find_optimum(...).plot()``, which calls this.
 
     Parameters
     ----------
-    x, y : arrays
-        The values along each axis, in rising order.
-    predicted : array of shape (len(y), len(x))
-    unsupported : array of bool, default None
-        Of that shape too. These places are hatched, and do not stretch the colour scale.
-    runs : array of shape (rows, 2), default None
-        Drawn as dots.
-    best : pair of numbers, default None
-        Drawn as a star.
+    x, y : array-like
+        The values along the horizontal and the vertical axis, in rising order.
+    predicted : array-like of shape (len(y), len(x))
+        The prediction at each point of that grid.
+    unsupported : array-like of bool, default None
+        True where the grid lies outside the data, in the shape of `predicted`. Those places are
+        hatched, and do not stretch the colour scale.
+    runs : array-like of shape (rows, 2), default None
+        The x and y of the experiments, drawn as dots.
+    best : pair of float, default None
+        The x and y of the optimum, drawn as a star.
     xlabel, ylabel : str, default ""
+        The labels of the axes.
     name : str, default "value"
-        What is predicted.
+        What is predicted, for the labels, such as "COD, mg/L".
     ax : matplotlib.axes.Axes, default None
+        The axes to draw on. None opens a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes. `ax.figure.savefig` writes the figure to a file.
 
     Examples
     --------
-    >>> plot_contour([26, 32, 38], [5.5, 7.5], [[1, 4, 2], [2, 5, 3]], best=(32, 7.5))
+    >>> import pybiooptim as pbo
+    >>> titre = [[1, 4, 2], [2, 5, 3]]
+    >>> ax = pbo.plots.plot_contour([26, 32, 38], [5.5, 7.5], titre, best=(32, 7.5))
     """
     x, y, z = (np.asarray(values, dtype=float) for values in (x, y, predicted))
     hatched = np.zeros(z.shape, bool) if unsupported is None else np.asarray(unsupported, bool)
@@ -260,13 +426,11 @@ def along_time(rows: pd.DataFrame, ax: Axes) -> tuple[pd.DataFrame, str]:
     """Sort by batch and time, and add each row's `place` on the axis and its batch's `run`."""
     run = pd.factorize(rows["batch"], use_na_sentinel=False)[0] if "batch" in rows else 0
     time = rows["time"] if "time" in rows else pd.Series(np.arange(len(rows)))
-    dated = pd.api.types.is_datetime64_any_dtype(time)
-    if dated:
+    kind, time = parse_times(time)
+    if dated := kind in ("date", "zoned"):
         time = time.dt.tz_localize(None)  # the plant's own clock
-    elif pd.api.types.is_timedelta64_dtype(time):
+    elif kind == "duration":
         time = time / pd.Timedelta(hours=1)
-    elif not pd.api.types.is_numeric_dtype(time):
-        raise ValueError(f"time must hold numbers, dates or durations, not {time.dtype}.")
     rows = rows.assign(run=run, place=time).dropna(subset="place").sort_values(["run", "place"])
     if not rows["place"].is_monotonic_increasing:
         rows["place"] = np.arange(len(rows))

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import check_array
 
 from pybiooptim._parameters import check_integer, check_number, refuse
+from pybiooptim._series import as_frame
 from pybiooptim._types import Floats
 from pybiooptim.analysis._rows import standardize
 
@@ -16,7 +17,30 @@ _MOST_ROWS = 2000  # enough to measure the range of the predictions
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """The predictions as one input moves over its range, the others held at the chosen row."""
+    """The predictions as one input moves over its range, while the others are held still.
+
+    Attributes
+    ----------
+    name : str
+        The input's column name, or "x0", "x1" and so on for an array.
+    values : ndarray of shape (n_points,)
+        The input's values, from its least to its greatest.
+    predictions : ndarray of shape (n_points,)
+        The prediction at each of them.
+    flat : bool
+        Whether the input barely moves the prediction.
+    jumping : bool
+        Whether the prediction jumps, or is not finite, somewhere along the curve.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_ditch()
+    >>> X = plant.table[["in_cod", "mlss"]]
+    >>> result = pbo.analysis.sensitivity(lambda rows: 0.1 * rows["in_cod"], X)
+    >>> result.curves[0]
+    Curve(name='in_cod', flat=False, jumping=False)
+    """
 
     name: str
     values: Floats = field(repr=False)
@@ -27,7 +51,24 @@ class Curve:
 
 @dataclass(frozen=True, eq=False)
 class Sensitivity:
-    """One curve for each input, around the inputs `row`."""
+    """The result of `sensitivity`. `plots.plot_sensitivity` draws it.
+
+    Attributes
+    ----------
+    curves : list of Curve
+        One curve for each input, in the order of the columns.
+    row : ndarray of shape (inputs,)
+        The values at which the inputs were held while another one moved.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_ditch()
+    >>> X = plant.table[["in_cod", "mlss"]]
+    >>> result = pbo.analysis.sensitivity(lambda rows: 0.1 * rows["in_cod"], X)
+    >>> result.flat, result.jumping
+    (['mlss'], [])
+    """
 
     curves: list[Curve]
     row: Floats
@@ -52,25 +93,49 @@ def sensitivity(
     flat: float = 0.02,
     jump: float = 0.2,
 ) -> Sensitivity:
-    """Vary each input over its range in `X`, around one row.
+    """Show how a model's prediction responds to each input, with the others held at one row.
 
     The curves show what the model does, not what the plant would do: inputs that move together in
     `X` are moved apart here.
 
     Parameters
     ----------
-    model : a fitted estimator, or a function from rows like `X` to one prediction for each.
-    row : the position in `X` of the row to start from. By default the one nearest the median.
-    flat : a curve is flat if it spans no more than this share of the predictions' range over `X`.
-    jump : a curve jumps if it is not finite, or if one step is more than this share of that range
-        or of its own, whichever is larger.
+    model : estimator or callable
+        A fitted regressor, or a function that gives one prediction for each row. It is given a
+        pandas DataFrame if `X` has named columns, and otherwise an array.
+    X : DataFrame or array-like of shape (rows, inputs)
+        The rows that set each input's range, usually those that the model was fitted on.
+    row : int, default None
+        The position in `X` of the row to hold the inputs at. None is the row nearest the median.
+    n_points : int, default 101
+        The number of points along each curve.
+    flat : float, default 0.02
+        A curve is flat if it spans no more than this share of the predictions' range over `X`.
+    jump : float, default 0.2
+        A curve jumps if it is not finite, or if one step is more than this share of that range or
+        of its own, whichever is larger.
+
+    Returns
+    -------
+    Sensitivity
+        The curves, and the names of the inputs whose curves are flat or jump.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_ditch()
+    >>> X = plant.table[["in_cod", "mlss"]]
+    >>> result = pbo.analysis.sensitivity(lambda rows: 0.1 * rows["in_cod"], X)
+    >>> result.flat
+    ['mlss']
     """
     check_number("flat", flat, 0, 1)
     check_number("jump", jump, 0, 1, "(]")
     # With fewer points, a straight line's steps would count as jumps.
     check_integer("n_points", n_points, int(1 / jump) + 2)
+    X = as_frame(X) if hasattr(X, "columns") else X
     x = check_array(X, dtype=np.float64, input_name="X")
-    columns = X.columns if isinstance(X, pd.DataFrame) else None
+    columns = getattr(X, "columns", None)
     start = x[_position(x, row)].copy()
     grids = np.linspace(x.min(axis=0), x.max(axis=0), n_points).T
     whole = _span(_predict(model, x[:: -(-len(x) // _MOST_ROWS)], columns))

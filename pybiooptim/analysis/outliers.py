@@ -17,17 +17,37 @@ _LEAST_RESIDUAL = 1e-12
 
 
 class PCAOutlierDetector(OutlierMixin, BaseEstimator):
-    """Flag rows that are extreme along the principal components, or lie off them.
+    """Flag unusual rows by principal component analysis (PCA).
 
-    The components hold at least `variance` of the standardised data. `predict` gives -1 to a row
-    whose Hotelling T² or squared residual Q passes its limit, and 1 to the others. The limits
-    together pass about `confidence` of normally distributed rows. Nothing is removed: the paper
-    looked at its three flagged rows and kept them. Columns that are constant in `fit` are ignored.
+    A row is flagged if it is extreme along the principal components (Hotelling's T²), or if it
+    breaks the usual relations between the columns (the squared residual Q). Nothing is removed,
+    since an unusual row may be a real upset. Columns that are constant in `fit` are ignored.
+
+    Parameters
+    ----------
+    variance : float, default 0.9
+        Keep enough components to hold at least this share of the standardised data's variance.
+    confidence : float, default 0.99
+        About this share of normally distributed rows passes both limits. Raise it to flag fewer.
 
     Attributes
     ----------
-    components_, explained_variance_ : the kept directions and their variances.
-    limits_ : the limits of T² and Q.
+    components_ : ndarray of shape (components, inputs)
+        The directions that were kept.
+    explained_variance_ : ndarray of shape (components,)
+        The variance along each of them.
+    limits_ : ndarray of shape (2,)
+        The limits of T² and of Q.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> X = pbo.datasets.simulate_ditch().X
+    >>> detector = pbo.analysis.PCAOutlierDetector().fit(X)
+    >>> new = X[:2].copy()
+    >>> new.loc[1, "mlss"] *= 10  # a slip of the decimal point
+    >>> detector.predict(new).tolist()
+    [1, -1]
     """
 
     def __init__(self, variance: float = 0.9, confidence: float = 0.99) -> None:
@@ -35,7 +55,20 @@ class PCAOutlierDetector(OutlierMixin, BaseEstimator):
         self.confidence = confidence
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Find the components and the limits."""
+        """Find the components and the limits.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, inputs)
+            At least three rows, with no missing values.
+        y : None, default None
+            Ignored. It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        PCAOutlierDetector
+            The fitted detector.
+        """
         check_number("variance", self.variance, 0, 1, "(]")
         check_number("confidence", self.confidence, 0, 1, "()")
         x = validate_data(self, X, dtype=np.float64, ensure_min_samples=3)
@@ -53,7 +86,18 @@ class PCAOutlierDetector(OutlierMixin, BaseEstimator):
         return self
 
     def distances(self, X: ArrayLike) -> Floats:
-        """T² and Q of each row, as two columns."""
+        """Measure how unusual each row is, in both ways.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, inputs)
+            The rows to check, with the columns of the fit.
+
+        Returns
+        -------
+        ndarray of shape (rows, 2)
+            T² and Q, which can be set against `limits_`.
+        """
         check_is_fitted(self)
         x = (validate_data(self, X, dtype=np.float64, reset=False) - self.x_offset_) * self.x_gain_
         scores = x @ self.components_.T
@@ -61,15 +105,48 @@ class PCAOutlierDetector(OutlierMixin, BaseEstimator):
         return np.column_stack([hotelling, np.sum((x - scores @ self.components_) ** 2, axis=1)])
 
     def score_samples(self, X: ArrayLike) -> Floats:
-        """Minus the larger of T² and Q, each as a multiple of its limit."""
+        """Score each row, so that lower is more unusual.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, inputs)
+            The rows to check, with the columns of the fit.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Minus the larger of T² and Q, each as a multiple of its limit.
+        """
         return -np.max(self.distances(X) / self.limits_, axis=1)
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """Negative for a flagged row."""
+        """Score each row, so that a flagged one is negative.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, inputs)
+            The rows to check, with the columns of the fit.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            `score_samples` plus 1.
+        """
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: ArrayLike) -> Integers:
-        """-1 for a flagged row, and 1 for the others."""
+        """Flag the unusual rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, inputs)
+            The rows to check, with the columns of the fit.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            -1 for a flagged row, and 1 for the others.
+        """
         return np.where(self.decision_function(X) < 0, -1, 1)
 
 

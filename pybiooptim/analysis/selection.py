@@ -16,17 +16,34 @@ _RESOLUTION = 0.5  # the customary coefficient of grey relational analysis
 
 
 class ConsistentCorrelationSelector(SelectorMixin, BaseEstimator):
-    """Keep the `k` inputs whose course is most like the target's. Rows must be in time order.
+    """Keep the inputs that rise and fall most like the target. Rows must be in time order.
 
-    The score is `(1 - beta) * closeness + beta * agreement`: how near the two standardised series
-    lie, and how well their changes from row to row agree in size and sign. An input that falls as
-    the target rises is mirrored first. The paper's formulas are lost; this is a reconstruction.
+    An input's score is ``(1 - beta) * closeness + beta * agreement``. Closeness is how near the
+    two standardised series lie. Agreement is how well their changes from row to row match in size
+    and sign. An input that falls as the target rises is mirrored first. The method is paper C's,
+    with formulas that are reconstructed from its description.
 
     Each input is scored alone, so two copies of one signal are both kept.
 
+    Parameters
+    ----------
+    k : int, default 4
+        The number of inputs to keep.
+    beta : float, default 0.5
+        The weight of agreement against closeness, from 0 to 1.
+
     Attributes
     ----------
-    scores_ : 1 for a linear function of the target, and -1, the least, for a constant input.
+    scores_ : ndarray of shape (inputs,)
+        Each input's score: 1 for a linear function of the target, down to -1 for a constant.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> runs = pbo.datasets.simulate_fermenter()
+    >>> selector = pbo.analysis.ConsistentCorrelationSelector(k=4)
+    >>> selector.fit(runs.X, runs.y, groups=runs.table["batch"]).transform(runs.X).shape
+    (900, 4)
     """
 
     def __init__(self, k: int = 4, beta: float = 0.5) -> None:
@@ -34,7 +51,22 @@ class ConsistentCorrelationSelector(SelectorMixin, BaseEstimator):
         self.beta = beta
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Score the inputs. No change is taken between rows of different `groups`."""
+        """Score the inputs.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, inputs)
+            The candidate inputs, in time order within each batch.
+        y : array-like of shape (rows,)
+            The target.
+        groups : array-like of shape (rows,), default None
+            Each row's batch. No change is taken between rows of different batches.
+
+        Returns
+        -------
+        ConsistentCorrelationSelector
+            The fitted selector.
+        """
         check_integer("k", self.k, 1)
         check_number("beta", self.beta, 0, 1)
         x, target = validate_data(

@@ -17,10 +17,30 @@ Split = tuple[Integers, Integers]
 
 
 class ClusterSplit(BaseCrossValidator):
-    """Random splits that take `test_size` of each cluster of inputs as test rows (paper B).
+    """Split the rows at random, so that the test rows cover every operating condition (paper B).
 
-    Clusters are by average linkage on standardised inputs. Every cluster keeps a training row, so
-    the score is one of interpolation: it says nothing of a later period or a new batch.
+    Similar rows are clustered, by average linkage on the standardised inputs, and each cluster
+    gives its share of the test rows. Every cluster keeps a training row, so the score is one of
+    interpolation: it says nothing of a later period or a new batch.
+
+    Parameters
+    ----------
+    n_splits : int, default 5
+        The number of random splits.
+    n_clusters : int, default 10
+        The number of clusters, which must be less than the number of rows.
+    test_size : float, default 0.3333333333333333
+        The share of each cluster that is tested: by default a third.
+    random_state : int or numpy.random.Generator, default None
+        The seed. Give one to get the same splits every time.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> X = pbo.datasets.simulate_ditch().X
+    >>> train, test = next(pbo.analysis.ClusterSplit(random_state=0).split(X))
+    >>> len(train) + len(test)
+    82
     """
 
     def __init__(
@@ -37,11 +57,37 @@ class ClusterSplit(BaseCrossValidator):
         self.random_state = random_state
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """The number of splits."""
+        """Count the splits.
+
+        Parameters
+        ----------
+        X, y, groups : array-like, default None
+            Ignored. They are there for scikit-learn.
+
+        Returns
+        -------
+        int
+            The number of splits.
+        """
         return self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
-        """Yield the positions of the training and the test rows."""
+        """Make the splits.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, inputs)
+            The inputs to cluster by.
+        y : array-like, default None
+            Ignored. It is there for scikit-learn.
+        groups : None, default None
+            Refused if given, since a batch would land on both sides of a split.
+
+        Yields
+        ------
+        train, test : ndarray of int
+            The positions of the training rows and of the test rows.
+        """
         check_integer("n_splits", self.n_splits, 1)
         check_number("test_size", self.test_size, 0, 1, "()")
         if groups is not None:
@@ -73,8 +119,21 @@ class ClusterSplit(BaseCrossValidator):
 class GrowingBatchSplit(BaseCrossValidator):
     """Test on each batch after training on all those before it (paper D).
 
-    Batches count in the order in which `groups` first names them. The first split trains on
-    `min_batches` of them.
+    This shows how a model improves as batches are added. Batches count in the order in which
+    `groups` first names them.
+
+    Parameters
+    ----------
+    min_batches : int, default 1
+        The number of batches that the first split trains on.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> runs = pbo.datasets.simulate_digester()
+    >>> splits = pbo.analysis.GrowingBatchSplit().split(runs.X, groups=runs.table["batch"])
+    >>> [(len(train), len(test)) for train, test in splits]
+    [(40, 40), (80, 40), (120, 40)]
     """
 
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
@@ -83,11 +142,39 @@ class GrowingBatchSplit(BaseCrossValidator):
         self.min_batches = min_batches
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """The number of splits, which depends on `groups`."""
+        """Count the splits.
+
+        Parameters
+        ----------
+        X, y : array-like, default None
+            Ignored. They are there for scikit-learn.
+        groups : array-like of shape (rows,), default None
+            Each row's batch. It must be given.
+
+        Returns
+        -------
+        int
+            The number of batches, less `min_batches`.
+        """
         return int(self._numbers(groups).max()) + 1 - self.min_batches
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
-        """Yield the positions of the training and the test rows."""
+        """Make the splits.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, inputs)
+            The inputs. Only their number of rows matters.
+        y : array-like, default None
+            Ignored. It is there for scikit-learn.
+        groups : array-like of shape (rows,), default None
+            Each row's batch. It must be given.
+
+        Yields
+        ------
+        train, test : ndarray of int
+            The positions of the training rows and of the test rows.
+        """
         check_consistent_length(X, y, groups)
         batch = self._numbers(groups)
         blocks = np.arange(self.min_batches, batch.max() + 1)[:, None]

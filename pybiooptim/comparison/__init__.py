@@ -5,8 +5,6 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
-import pandas as pd
-
 from pybiooptim._parameters import check_integer, refuse
 from pybiooptim._progress import working
 from pybiooptim._series import parse_numbers
@@ -21,7 +19,7 @@ __all__ = ["MODEL_NAMES", "Comparison", "compare"]
 
 def compare(
     models: Sequence[Any] | Mapping[str, Any],
-    table: pd.DataFrame,
+    table: Any,
     *,
     target: str,
     inputs: Sequence[str],
@@ -33,44 +31,58 @@ def compare(
     baseline: str | None = None,
     progress: bool = False,
 ) -> Comparison:
-    """Fit every model on the same splits, and score it on rows that it has not seen.
+    """Find out which model predicts best, and whether its lead is more than chance.
 
+    Every model is fitted on the same splits of the table, and scored on rows that it has not seen.
     Models run as given: no input history, lab correction or tuning is added. Only their
     `random_state` is replaced, by the seed.
 
     Parameters
     ----------
-    models : list, or dict by label
-        scikit-learn regressors, and names: a preset's, "linear", or "quadratic" for the
-        second-order response surface.
+    models : list or dict
+        The models, or a dict of them by label. Each is a scikit-learn regressor or a name: one of
+        `PRESETS`, "linear", or "quadratic" for the second-order response surface.
     table : DataFrame
-        Rows without a target, time or batch are left out, and counted in the notes. So are rows
-        with an empty input, unless every model can take them. Text inputs are passed on.
+        A pandas or Polars frame, or an Arrow table. Rows without a target, time or batch are left
+        out, and counted in the result's notes. So are rows with an empty input, unless every model
+        can take them. Text inputs are passed on to the models as they are.
     target : str
+        The column to predict.
     inputs : list of str
+        The columns to predict it from.
     time : str, default None
-        With it, models are tested only on rows later than those they were trained on.
+        The time column. With it, models are tested only on rows later than their training rows.
     batch : str, default None
-        With it, whole batches are held out. Models whose `fit` takes `groups` are given it.
+        The column that names each row's batch. With it, whole batches are held out, and a model
+        whose `fit` takes `groups` is given the batches.
     seeds : int or list of int, default 30
-        How many, or the seeds themselves. Each takes the next split. If they run out partway
-        through the splits they start again, so that every split is used equally often.
+        How many random seeds to use, or the seeds themselves. Each takes the next split. If they
+        run out partway through the splits they start again, so every split is used equally often.
     cv : int, splitter or list, default 5
-        The number of folds, a scikit-learn splitter, or pairs of training and test positions
-        among the rows that are not left out.
+        The number of cross-validation folds, a scikit-learn splitter, or pairs of training and
+        test positions among the rows that are not left out.
     n_jobs : int, default None
-        joblib workers. Apart from the seconds, the results do not depend on it.
+        The number of joblib workers; -1 is one for each core. Only the timings depend on it.
     baseline : str, default None
-        Test each model against this one alone, not every pair: a label, or a name to add.
+        Test each model against this one alone, instead of every pair. It is the label of one of
+        `models`, or the name of a model to add.
     progress : bool, default False
-        Show a progress bar on standard error.
+        Whether to show a progress bar on standard error.
+
+    Returns
+    -------
+    Comparison
+        The scores, the tests of their differences and every prediction. Print it for a summary.
 
     Examples
     --------
-    >>> result = compare(
-    ...     ["ga-bp", "ls-svm"], runs, target="titre", inputs=["heat", "ph"], baseline="quadratic"
+    >>> import pybiooptim as pbo
+    >>> runs = pbo.datasets.simulate_compost()
+    >>> result = pbo.compare(
+    ...     ["linear", "quadratic"], runs.table, target=runs.target, inputs=runs.inputs, seeds=5
     ... )
-    >>> result.summary["rmse"], result.tests["p_adjusted"]
+    >>> list(result.summary.index)  # the least RMSE first
+    ['quadratic', 'linear']
     """
     named, numbers = named_models(models, baseline), _seed_list(seeds)
     rows = _rows_for(named.values(), partial(usable_rows, table, target, inputs, time, batch))

@@ -1,6 +1,7 @@
 """What a comparison found: its tables and its figure."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
 
@@ -22,23 +23,39 @@ _COSTS = ("iterations", "passes", "seconds")
 _TEST_COLUMNS = ["better", "worse", "difference", "low", "high", "wins", "p_value"]
 
 
+@dataclass(eq=False, repr=False)
 class Comparison:
-    """The result of `compare`. Print it, plot it, or take its DataFrames.
+    """The result of `compare`. Print it, plot it, or take its tables.
+
+    Start with `summary`, which ranks the models, and `tests`, which says whether they differ.
 
     Attributes
     ----------
-    trials : by model, one record for each fit, with its test predictions and curves.
-    baseline : the model that the others are tested against, or None for every pair.
+    rows : ComparedRows
+        The rows that were used, with their inputs `x` and their target `y`.
+    plan : SplitPlan
+        The `seeds` and the `splits` of the fits, and their `description` in words.
+    trials : dict of list
+        For each model's label, a record of each fit with its test predictions and training curves.
+    baseline : str or None
+        The model that the others are tested against, or None if every pair is tested.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> runs = pbo.datasets.simulate_compost()
+    >>> result = pbo.compare(
+    ...     ["linear", "quadratic"], runs.table, target=runs.target, inputs=runs.inputs, seeds=5
+    ... )
+    >>> result.tests[["better", "worse", "wins"]]
+          better   worse  wins
+    0  quadratic  linear     5
     """
 
-    def __init__(
-        self,
-        rows: ComparedRows,
-        plan: SplitPlan,
-        trials: dict[str, list[FitRecord]],
-        baseline: str | None = None,
-    ) -> None:
-        self.rows, self.plan, self.trials, self.baseline = rows, plan, trials, baseline
+    rows: ComparedRows
+    plan: SplitPlan
+    trials: dict[str, list[FitRecord]]
+    baseline: str | None = None
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -74,21 +91,34 @@ class Comparison:
         return self.paired_tests()
 
     def paired_tests(self, measure: str = "rmse", baseline: str | None = None) -> pd.DataFrame:
-        """Test pairs of models for a difference in one of the summary's measures.
-
-        `difference` is better minus worse, with its own 95 % interval from `low` to `high`. `wins`
-        counts the seeds on which the better one won. `p_value` allows for the overlap of the
-        splits, and `p_adjusted` also for the number of pairs (Holm). Quote `p_adjusted`.
+        """Test whether pairs of models differ by more than chance.
 
         Parameters
         ----------
         measure : str, default "rmse"
+            What to compare: "rmse", "mae", "mape", "normalized_rmse", "r2", "correlation" or
+            "hit_rate".
         baseline : str, default None
-            Test only the pairs with this model. None is `compare`'s baseline, or else every pair.
+            Test only the pairs with this model. None uses the baseline given to `compare`, or
+            else every pair.
+
+        Returns
+        -------
+        DataFrame
+            A row for each pair, which names the `better` and the `worse` model. `difference` is
+            better minus worse, with its 95 % interval from `low` to `high`. `wins` counts the
+            seeds on which the better one won. `p_value` allows for the overlap of the splits.
+            `p_adjusted`, the one to quote, also allows for the number of pairs (Holm's method).
 
         Examples
         --------
-        >>> result.paired_tests("mae", baseline="quadratic")
+        >>> import pybiooptim as pbo
+        >>> runs = pbo.datasets.simulate_compost()
+        >>> result = pbo.compare(
+        ...     ["linear", "quadratic"], runs.table, target=runs.target, inputs=runs.inputs, seeds=5
+        ... )
+        >>> result.paired_tests("mae", baseline="linear")["better"].tolist()
+        ['quadratic']
         """
         check_choice("measure", measure, (*_ERRORS, *_MERITS))
         baseline = self.baseline if baseline is None else baseline
@@ -98,7 +128,7 @@ class Comparison:
         records = []
         for better, worse in combinations(ranking, 2):
             if baseline in (None, better, worse):
-                gaps = self._shares[better][measure] - self._shares[worse][measure]
+                gaps = self._pseudo_values[better][measure] - self._pseudo_values[worse][measure]
                 found = corrected_mean(gaps.to_numpy(), self.plan.reuse)
                 wins = sum(sign * self.values(better, measure) < sign * self.values(worse, measure))
                 estimate = found.mean, found.low, found.high
@@ -107,7 +137,20 @@ class Comparison:
         return table.assign(p_adjusted=holm(table["p_value"].to_numpy(dtype=float)))
 
     def values(self, model: str, measure: str = "rmse") -> Floats:
-        """One column of `scores` for one model, in the order of the seeds."""
+        """Get one model's score on each seed.
+
+        Parameters
+        ----------
+        model : str
+            The model's label.
+        measure : str, default "rmse"
+            A measure or a cost, named as in the columns of `scores`.
+
+        Returns
+        -------
+        ndarray of shape (seeds,)
+            The scores, in the order of the seeds.
+        """
         check_choice("model", model, self.trials)
         check_choice("measure", measure, (*_ERRORS, *_MERITS, *_COSTS))
         return self.scores.loc[self.scores["model"] == model, measure].to_numpy(dtype=float)
@@ -136,8 +179,9 @@ class Comparison:
     def notes(self) -> list[str]:
         """Sentences on rows left out, fits that failed and tests that could not be made."""
         notes = []
-        if self.rows.left_out:
-            notes.append(f"{self.rows.left_out} rows with an empty cell were left out.")
+        if count := self.rows.left_out:
+            rows, were = ("row", "was") if count == 1 else ("rows", "were")
+            notes.append(f"{count} {rows} with an empty cell {were} left out.")
         for label, trials in self.trials.items():
             if causes := [trial.failure for trial in trials if trial.failure]:
                 notes.append(f"{label} failed on {len(causes)} of {len(trials)} fits: {causes[0]}")
@@ -146,9 +190,26 @@ class Comparison:
         return notes
 
     def plot(self, figure: Figure | None = None) -> Figure:
-        """Draw the test errors and, for models that publish it, convergence. Save with `savefig`.
+        """Draw each model's test errors, and the convergence of those that record it.
 
-        Pass `pyplot.figure()` to show it in a window.
+        Parameters
+        ----------
+        figure : matplotlib.figure.Figure, default None
+            An empty figure to draw on. Pass `pyplot.figure()` to show the plot in a window.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure, which `savefig` writes to a file.
+
+        Examples
+        --------
+        >>> import pybiooptim as pbo
+        >>> runs = pbo.datasets.simulate_compost()
+        >>> result = pbo.compare(
+        ...     ["linear", "quadratic"], runs.table, target=runs.target, inputs=runs.inputs, seeds=5
+        ... )
+        >>> result.plot().savefig("comparison.png")
         """
         runs = {
             label: curves
@@ -180,18 +241,18 @@ class Comparison:
         return "\n\n".join(filter(None, [*parts, "\n".join(self.notes)]))
 
     def _means(self) -> pd.DataFrame:
-        means = {label: shares.mean(skipna=False) for label, shares in self._shares.items()}
+        means = {label: own.mean(skipna=False) for label, own in self._pseudo_values.items()}
         return pd.DataFrame(means).T.rename_axis("model")
 
     @cached_property
-    def _shares(self) -> dict[str, pd.DataFrame]:
-        """By model, a row for each fit: its share in its repeat's pooled measures."""
+    def _pseudo_values(self) -> dict[str, pd.DataFrame]:
+        """By model, a row for each fit: its jackknife share in its repeat's pooled measures."""
         return {
-            label: pd.concat([self._shares_in(label, fits) for fits in self.plan.repeats])
+            label: pd.concat([self._pseudo_values_in(label, fits) for fits in self.plan.repeats])
             for label in self.trials
         }
 
-    def _shares_in(self, label: str, fits: range) -> pd.DataFrame:
+    def _pseudo_values_in(self, label: str, fits: range) -> pd.DataFrame:
         measured, predicted = self._tested(label, fits)
         owner = np.repeat(fits, [len(self.plan.splits[fit][1]) for fit in fits])
         whole = measure_all(measured, predicted)

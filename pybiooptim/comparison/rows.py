@@ -9,7 +9,7 @@ import pandas as pd
 
 from pybiooptim._columns import find_column
 from pybiooptim._parameters import refuse
-from pybiooptim._series import parse_numbers, parse_times
+from pybiooptim._series import as_frame, parse_numbers, parse_times
 from pybiooptim._types import Booleans, Floats, Integers
 
 _LEAST_ROWS = 6
@@ -40,8 +40,7 @@ def usable_rows(
 
     With `keep_gaps`, an empty input does not cost a row.
     """
-    if not isinstance(table, pd.DataFrame):
-        raise ValueError(f"table must be a pandas DataFrame, not {type(table).__name__}.")
+    table = as_frame(table)
     if isinstance(inputs, str) or not np.iterable(inputs) or not len(inputs := list(inputs)):
         refuse("inputs", inputs, "a list of column names")
     target = find_column(table.columns, target)

@@ -15,7 +15,31 @@ from pybiooptim._types import Floats
 class Simulation:
     """A simulated table, and the roles of its columns.
 
-    `truth` is the target on every row before measurement noise: what a perfect model would say.
+    Attributes
+    ----------
+    name : str
+        What was simulated.
+    table : DataFrame
+        All the columns, with measurement noise.
+    target : str
+        The column to predict.
+    inputs : list of str
+        The columns to predict it from.
+    truth : Series
+        The target on every row before measurement noise: what a perfect model would say.
+    time : str
+        The time column.
+    batch : str or None
+        The column that names each row's batch, if the process has batches.
+    lab_delay : str or int
+        How long after its sample a lab value is known, as `SoftSensor` takes it.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> runs = pbo.datasets.simulate_fermenter()
+    >>> runs.target, runs.time, runs.batch
+    ('biomass', 'hour', 'batch')
     """
 
     name: str
@@ -62,7 +86,7 @@ def assemble(
 
 
 def wander(rng: np.random.Generator, shape: int | tuple[int, int], memory: float) -> Floats:
-    """A disturbance of unit variance that forgets its past over `memory` steps of axis 0."""
+    """An AR(1) disturbance of unit variance, with a time constant of `memory` steps of axis 0."""
     kept = np.exp(-1 / memory)
     shocks = rng.standard_normal(shape)
     shocks[1:] *= np.sqrt(1 - kept**2)

@@ -19,11 +19,28 @@ _ROWS = 1263
 
 
 def simulate_coagulation(random_state: Seed = 0) -> Simulation:
-    """A simulated year at a waterworks: 1263 rows. The target is the coagulant dose, mg/L.
+    """Simulate a year of coagulant dosing at a waterworks, in the shape of paper E's data.
 
     Summer storms bring turbidity and organic matter, which set the demand for coagulant; cold
     water and a pH off the optimum raise it. The operators dose near the demand, and the turbidity
     left before the filters depends on how near, and on the settling time.
+
+    Parameters
+    ----------
+    random_state : int or numpy.random.Generator, default 0
+        The seed. Another one gives another record of the same process.
+
+    Returns
+    -------
+    Simulation
+        1263 dated rows. The target is the coagulant dose, in mg/L.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_coagulation()
+    >>> plant.target, plant.X.shape
+    ('dose', (1263, 8))
     """
     rng = make_rng(random_state)
     date = pd.date_range("2022-03-01", periods=_ROWS, freq="7h")

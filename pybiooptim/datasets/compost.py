@@ -10,11 +10,28 @@ _ROWS = 268
 
 
 def simulate_compost(random_state: Seed = 0) -> Simulation:
-    """One simulated composting run: 268 rows, two hours apart. The target is the air supply, m³/h.
+    """Simulate one run of a compost reactor, in the shape of paper A's data.
 
     Microbes burn a quick and a slow share of the feedstock. That heats the pile and uses oxygen;
     the air cools and dries it. The air supplied is a base flow plus what the oxygen demand and the
     pile's heat call for.
+
+    Parameters
+    ----------
+    random_state : int or numpy.random.Generator, default 0
+        The seed. Another one gives another record of the same process.
+
+    Returns
+    -------
+    Simulation
+        268 rows, two hours apart. The target is the air supply, in m³/h.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_compost()
+    >>> plant.target, plant.X.shape
+    ('air_supply', (268, 6))
     """
     rng = make_rng(random_state)
     hour = 2.0 * np.arange(_ROWS)

@@ -18,10 +18,27 @@ _DAYS, _BATCHES, _STEPS_A_DAY = 40, 4, 8
 
 
 def simulate_digester(random_state: Seed = 0) -> Simulation:
-    """Four simulated runs of 40 days on cattle manure near 55 °C. The target is biogas, m³/day.
+    """Simulate an anaerobic digester on cattle manure near 55 °C, in the shape of paper D's data.
 
     Solids break down into acids, which lower the pH, and methanogens turn the acids into gas. The
     paper gives the number of batches but not their length.
+
+    Parameters
+    ----------
+    random_state : int or numpy.random.Generator, default 0
+        The seed. Another one gives another record of the same process.
+
+    Returns
+    -------
+    Simulation
+        Four batches of 40 days. The target is the biogas, in m³/day.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_digester()
+    >>> plant.target, plant.X.shape
+    ('biogas', (160, 5))
     """
     rng = make_rng(random_state)
     shape = (_DAYS, _BATCHES)

@@ -13,10 +13,27 @@ _SETTLING_IN = 5 * _STEPS_A_DAY
 
 
 def simulate_ditch(random_state: Seed = 0) -> Simulation:
-    """82 simulated days, drawn from 19 months. The target is the effluent's COD, mg/L.
+    """Simulate an oxidation ditch at a sewage works, in the shape of paper B's data.
 
     Sludge removes degradable COD by Monod kinetics; inert COD and poorly settling solids pass.
     Values are daily means. As in the paper, the flow matters but is not recorded.
+
+    Parameters
+    ----------
+    random_state : int or numpy.random.Generator, default 0
+        The seed. Another one gives another record of the same process.
+
+    Returns
+    -------
+    Simulation
+        82 days, drawn from 19 months. The target is the effluent's COD, in mg/L.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_ditch()
+    >>> plant.target, plant.X.shape
+    ('out_cod', (82, 7))
     """
     rng = make_rng(random_state)
     days = np.sort(rng.choice(577, 82, replace=False))
@@ -33,14 +50,33 @@ def simulate_ditch(random_state: Seed = 0) -> Simulation:
 def simulate_plant_record(
     random_state: Seed = 0, days: int = 120, *, fouled_from: int | None = None
 ) -> Simulation:
-    """The simulated ditch as its plant would log it: readings every two hours, with dates.
+    """Simulate the oxidation ditch as its plant would log it, to try a soft sensor on.
 
     The effluent answers six hours late, and drifts with an inert share that nobody measures. The
     lab samples at 08:00 and 20:00, misses one sample in twenty, and reports eight hours later.
-    `out_cod` is empty on all other rows.
 
-    With `fouled_from` (int, default None), the `in_cod` probe fouls after that many days: within
-    two more it reads a tenth of the truth. The plant itself runs as before.
+    Parameters
+    ----------
+    random_state : int or numpy.random.Generator, default 0
+        The seed. Another one gives another record of the same process.
+    days : int, default 120
+        The length of the record.
+    fouled_from : int, default None
+        The day after which the `in_cod` probe fouls. Within two more days it reads a tenth of the
+        truth, while the plant runs as before. None keeps the probe clean.
+
+    Returns
+    -------
+    Simulation
+        Dated readings, two hours apart. The target is the effluent's COD, in mg/L, which is empty
+        on the rows that have no lab sample.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_plant_record()
+    >>> plant.target, plant.X.shape
+    ('out_cod', (1440, 7))
     """
     check_integer("days", days, 1)
     rng = make_rng(random_state)

@@ -10,11 +10,28 @@ _ROWS, _BATCHES, _HOURS_A_ROW = 60, 15, 3
 
 
 def simulate_fermenter(random_state: Seed = 0) -> Simulation:
-    """15 simulated batches of 60 rows, three hours apart. The target is the biomass, g/L.
+    """Simulate a fed-batch fermenter, in the shape of paper C's data.
 
     A mycelium grows on glucose in 70 L at 25 °C. It uses oxygen and makes acid. Stirring (about
     200 rpm) and air (about 0.7 volumes a minute) rise with its oxygen uptake. Batches differ in
     inoculum, growth rate and oxygen transfer.
+
+    Parameters
+    ----------
+    random_state : int or numpy.random.Generator, default 0
+        The seed. Another one gives another record of the same process.
+
+    Returns
+    -------
+    Simulation
+        15 batches of 60 rows, three hours apart. The target is the biomass, in g/L.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_fermenter()
+    >>> plant.target, plant.X.shape
+    ('biomass', (900, 10))
     """
     rng = make_rng(random_state)
     shape = (_ROWS, _BATCHES)

@@ -21,11 +21,31 @@ _OPSET = 17
 
 
 def export_onnx(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted regressor, or a sensor without a time column, as an ONNX file.
+    """Write a fitted model as an ONNX file, so that other programs can run it without Python.
 
-    The graph takes `inputs`, float64 of shape (rows, inputs) in the fitted order and the data's own
-    units. It gives `prediction` and, for a sensor, `lower` and `upper`. With several targets
-    those are named like `cod_lower`. A text input is a column of 0 or 1 for each of its labels.
+    The file takes `inputs`: float64 of shape (rows, inputs), in the order of the fit and in the
+    data's own units. A text input is a column of 0 or 1 for each of its labels. The file gives
+    `prediction` and, for a sensor, the interval's `lower` and `upper`. With several targets the
+    outputs are named like `cod_lower`.
+
+    Parameters
+    ----------
+    model : regressor or SoftSensor
+        One of pybiooptim's own regressors, or a sensor without a time column. It must be fitted.
+    path : str or path-like
+        The file to write. An existing file is replaced whole, or not at all.
+
+    Raises
+    ------
+    ValueError
+        If the sensor has a time column, or the model comes from another library.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_ditch()
+    >>> model = pbo.LSSVMRegressor().fit(plant.X, plant.y)
+    >>> pbo.export_onnx(model, "cod.onnx")
     """
     graph = Graph()
     x = Traced(graph, "inputs", 2)

@@ -3,6 +3,8 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -45,6 +47,16 @@ def test_scores_equal_scikit_learns_on_the_same_splits():
     references = [root_mean_squared_error, r2_score, mean_absolute_percentage_error]
     found = result.scores.loc[0, ["rmse", "r2", "mape"]] / [1, 1, 100]
     np.testing.assert_allclose(found.astype(float), [f(*pair) for f in references])
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table])
+def test_polars_and_arrow_tables_give_the_same_scores(convert):
+    table = DIGESTER.table.assign(batch=DIGESTER.table["batch"].map("run {}".format))
+    table["day"] = pd.date_range("2025-01-01", periods=len(table)).date
+    table.loc[3, "ph"] = None
+    ours, theirs = (run(table=t, time="day", batch="batch") for t in (convert(table), table))
+    pd.testing.assert_frame_equal(ours.predictions, theirs.predictions)
+    assert ours.notes == theirs.notes == ["1 row with an empty cell was left out."]
 
 
 def test_the_better_model_is_named_for_errors_and_merits():
