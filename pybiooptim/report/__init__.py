@@ -9,9 +9,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from pybiooptim import __version__
+from pybiooptim._parameters import refuse
 from pybiooptim.report import figures, service_figures
 from pybiooptim.report.images import page_style
 from pybiooptim.report.inputs import input_states
+from pybiooptim.sensor import SoftSensor
 from pybiooptim.sensor.evaluation import summary
 from pybiooptim.sensor.online.review import Review, review
 from pybiooptim.sensor.targets import limits as limits_by_target
@@ -22,17 +24,31 @@ __all__ = ["write_report"]
 
 
 def write_report(sensor: Any, path: str | os.PathLike[str], limit: Any = None) -> None:
-    """Write a sensor's page: its health, its recent answers and inputs, and then its fit.
+    """Write a web page that shows how a sensor is doing.
+
+    The page gives the sensor's health, its recent predictions and inputs, and the scores of its
+    fit. It is one HTML file that needs no network, so it can be mailed or put on a shared drive.
 
     Parameters
     ----------
-    sensor : SoftSensor. It must be fitted, and does not change.
-    path : str or Path. An existing file is replaced, whole or not at all.
-    limit : float or dict by target, default None. An upper limit to draw and to back-test, in
-        place of the sensor's own.
+    sensor : SoftSensor
+        A fitted sensor. It is not changed.
+    path : str or path-like
+        The file to write. An existing file is replaced whole, or not at all.
+    limit : float or dict, default None
+        An upper limit, such as a permit's, or one for each target by name. The page draws it, and
+        counts how often the sensor warned of lab values above it. None uses the sensor's `limit`.
 
-    >>> write_report(pybiooptim.load("cod.pbo"), "cod.html", limit=50)  # doctest: +SKIP
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> from pybiooptim.report import write_report
+    >>> plant = pbo.datasets.simulate_ditch()
+    >>> sensor = pbo.SoftSensor("out_cod", ["in_cod", "mlss"], verbose=False).fit(plant.table)
+    >>> write_report(sensor, "cod.html", limit=50)
     """
+    if not isinstance(sensor, SoftSensor):
+        refuse("sensor", sensor, "a fitted SoftSensor")
     parts = sensor.sensors_
     limits = limits_by_target(sensor.limit if limit is None else limit, list(parts))
     reviews = {target: review(part.fitted_, part.memory_) for target, part in parts.items()}

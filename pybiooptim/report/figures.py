@@ -50,7 +50,7 @@ def draw_predictions(rows: pd.DataFrame, name: str, ax: Axes) -> Axes:
 
 
 def draw(sensor: Any) -> dict[str, Any]:
-    """Data addresses of the images, by the names that the page uses."""
+    """Data URLs of the images, by the names that the page uses."""
     held, name = sensor.held_out_, label(sensor.layout_.target)
     if "batch" in held:
         held = held.assign(batch=batch_labels(held["batch"]))

@@ -52,7 +52,7 @@ def new_axes(size: tuple[float, float]) -> Axes:
 
 
 def image(ax: Axes) -> str:
-    """The figure as a data address."""
+    """The figure as a data URL, which the page can hold in itself."""
     figure: Any = ax.figure
     if isinstance(ax.xaxis.get_major_locator(), AutoDateLocator):
         _spell_dates(ax, 10 if figure.get_figwidth() == WIDE[0] else 5)

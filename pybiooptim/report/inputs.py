@@ -15,8 +15,8 @@ _POINTS = 200
 _ENOUGH_FOR_A_RANGE = 10
 
 
-class Trace(NamedTuple):
-    """In a box of 100 by 100, with y downwards."""
+class Sparkline(NamedTuple):
+    """An SVG path of readings, and the band of the usual ones, in a box of 100 by 100, y down."""
 
     path: str
     band_top: float
@@ -39,7 +39,7 @@ def input_states(sensors: Sequence[Any], review: Review | None) -> dict[str, Any
     usual = _usual_range(sensor)
     columns = layout.by_input(np.arange(len(layout.signals)))
     words = {
-        name: _word(values[:, k], state[:, k], None if name in layout.labels else usual[:, k])
+        name: _condition(values[:, k], state[:, k], None if name in layout.labels else usual[:, k])
         for name in layout.measured
         for k in [columns[name]]
     }
@@ -54,10 +54,10 @@ def input_states(sensors: Sequence[Any], review: Review | None) -> dict[str, Any
                 "name": name,
                 "state": words[name],
                 "level": ("bad", "odd", "good")[_urgency(words[name])],
-                "newest": _spelled(layout, name, newest, values[-1]),
+                "newest": _newest_reading(layout, name, newest, values[-1]),
                 "faulty": float((state[:, column] > HELD).mean()),
                 "usual": None if is_text else usual[:, column],
-                "trace": None if is_text else _trace(values[:, column], usual[:, column]),
+                "sparkline": None if is_text else _sparkline(values[:, column], usual[:, column]),
             }
         )
     others: dict[str, list[Any]] = {}
@@ -90,7 +90,7 @@ def _usual_range(sensor: Any) -> Floats:
     return np.nanquantile(x, [0.05, 0.95], axis=0)
 
 
-def _word(values: Floats, state: States, usual: Floats | None) -> str:
+def _condition(values: Floats, state: States, usual: Floats | None) -> str:
     if state[-1] in _FAULTS:
         return _FAULTS[state[-1]]
     latest = slice(-max(len(values) // 4, NEWEST_ROWS), None)
@@ -106,7 +106,7 @@ def _urgency(word: str) -> int:
     return 0 if word in _FAULTS.values() else 2 if word == "good" else 1
 
 
-def _spelled(layout: Any, name: Any, newest: Any, signals: Floats) -> str:
+def _newest_reading(layout: Any, name: Any, newest: Any, signals: Floats) -> str:
     own = signals[layout.columns_of(name)]
     if np.isnan(own).any():
         return "no reading"
@@ -115,15 +115,15 @@ def _spelled(layout: Any, name: Any, newest: Any, signals: Floats) -> str:
     return f"{own[0]:.5g}"
 
 
-def _trace(values: Floats, usual: Floats) -> Trace:
+def _sparkline(values: Floats, usual: Floats) -> Sparkline:
     values = values[:: -(len(values) // _POINTS + 1)][::-1]
     # A spike must not flatten the rest.
-    reach = 3 * np.ptp(usual) or np.inf
-    values = values.clip(usual[0] - reach, usual[1] + reach)
+    margin = 3 * np.ptp(usual) or np.inf
+    values = values.clip(usual[0] - margin, usual[1] + margin)
     both = np.r_[usual, values]
     low, high = np.nanmin(both), np.nanmax(both)
     heights = 96 - 92 * (both - low) / (high - low) if high > low else both * 0 + 50
     (bottom, top), y = heights[:2], heights[2:]
     x, pen = np.linspace(0, 100, len(y)), np.where(np.isnan(np.r_[np.nan, y[:-1]]), "M", "L")
     path = "".join(f"{pen[k]}{x[k]:.1f} {y[k]:.0f}h0" for k in np.flatnonzero(~np.isnan(y)))
-    return Trace(path, round(top, 1), round(bottom - top, 1))
+    return Sparkline(path, round(top, 1), round(bottom - top, 1))

@@ -21,9 +21,9 @@ _LABS_WITHOUT_TIME = 60
 
 
 def draw(sensor: Any, review: Review | None, limit: float | None) -> dict[str, Any]:
-    """Data addresses of the images by the names that the page uses, or None where there is none."""
+    """Data URLs of the images by the names that the page uses, or None where there is none."""
     fitted, memory, name = sensor.fitted_, sensor.memory_, label(sensor.layout_.target)
-    labs, review = labs_since_fit(fitted, memory), review and _without_blind_start(review)
+    labs, review = labs_since_fit(fitted, memory), review and _without_unaided_start(review)
     found: dict[str, Any] = dict.fromkeys(["recent", "errors", "coverage", "batches"])
     if len(rows := _recent_rows(sensor, review, labs)):
         found["recent"] = two_widths(partial(_recent, sensor, rows, limit))
@@ -40,10 +40,10 @@ def draw(sensor: Any, review: Review | None, limit: float | None) -> dict[str, A
     return found | {"averaged": _LABS_AVERAGED}
 
 
-def _without_blind_start(review: Review) -> Review:
+def _without_unaided_start(review: Review) -> Review:
     """The first fitted rows are answered from no lab value at all, which no live row ever is."""
-    said, blind = review.said, review.query.in_sample & np.isnan(review.said.lab_age)
-    numbers: Any = {name: np.where(blind, np.nan, getattr(said, name)) for name in _NUMBERS}
+    said, unaided = review.said, review.query.in_sample & np.isnan(review.said.lab_age)
+    numbers: Any = {name: np.where(unaided, np.nan, getattr(said, name)) for name in _NUMBERS}
     return review._replace(said=replace(said, **numbers))
 
 
@@ -62,11 +62,8 @@ def _recent_rows(sensor: Any, review: Review | None, labs: Labs) -> pd.DataFrame
         labs = labs.take(slice(-_LABS_WITHOUT_TIME, None))
         band = {"lower": labs.prediction - labs.width, "upper": labs.prediction + labs.width}
         return _samples(sensor, labs).assign(prediction=labs.prediction, **band)
-    shown, said, labs = (
-        recent(sensor.fitted_, sensor.memory_, review),
-        review.said,
-        sensor.memory_.labs,
-    )
+    shown = recent(sensor.fitted_, sensor.memory_, review)
+    said, labs = review.said, sensor.memory_.labs
     answers = pd.DataFrame(
         {
             **_keys(sensor, review.rows),

@@ -8,6 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import pybiooptim as pbo
+from pybiooptim.report import write_report
 from tests.report.pages import INPUTS, TARGET, Page, fitted, fouled, two_targets_in_batches
 from tests.sensor import plants
 
@@ -94,3 +95,8 @@ def test_writing_a_page_leaves_no_figure_in_memory(tmp_path):
     before = figures()
     Page(sensor, tmp_path)
     assert figures() == before
+
+
+def test_a_regressor_has_no_page(tmp_path):
+    with pytest.raises(ValueError, match="a fitted SoftSensor"):
+        write_report(pbo.BPRegressor(), tmp_path / "report.html")
