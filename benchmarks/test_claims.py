@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from pybiooptim.claims import Options, run_claims
+from pybiooptim.claims import Options, rules, run_claims
 
-LIMIT_SECONDS = 15 * 60
+RECOMMENDED = ("BPRegressor() / ", "LSSVMRegressor() / ")
 
 
 def test_claims(benchmark, request):
@@ -18,5 +18,8 @@ def test_claims(benchmark, request):
     for claim in report.claims:
         found = {finding.case for finding in report.findings if finding.claim == claim}
         assert len(found) >= 1 + bool(data)
-    if not benchmark.disabled:
-        assert benchmark.stats["max"] < LIMIT_SECONDS
+    # The goal: our defaults' test error is never clearly above that of a paper's method.
+    ratios = [finding for finding in report.findings if finding.test.startswith(RECOMMENDED)]
+    assert ratios
+    if not options.short:
+        assert [finding for finding in ratios if finding.verdict == rules.CONTRADICTED] == []

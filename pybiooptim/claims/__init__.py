@@ -23,9 +23,33 @@ def run_claims(
     options: Options,
     data_dir: Path | None = None,
     papers: str = "ABCDE",
-    announce: Callable[[str], object] = lambda _: None,
+    announce: Callable[[str], object] | None = None,
 ) -> Report:
-    """Test the claims of `papers` on simulated data and, given `data_dir`, on real tables."""
+    """Repeat the papers' comparisons over many seeds, and give a verdict on each claim.
+
+    Parameters
+    ----------
+    options : Options
+        The size of the run.
+    data_dir : pathlib.Path, default None
+        The folder that has the real tables under `tables/`. None uses simulated data only.
+    papers : str, default "ABCDE"
+        The letters of the papers to test.
+    announce : callable, default None
+        A function, such as `print`, that is told the paper and the data before each part runs.
+
+    Returns
+    -------
+    Report
+        The findings and the figures.
+
+    Examples
+    --------
+    >>> from pybiooptim.claims import Options, run_claims
+    >>> report = run_claims(Options(seeds=2, timed=False, short=True), papers="D")
+    >>> list(report.claims)
+    ['D1', 'D2', 'D3', 'D4']
+    """
     check_integer("seeds", options.seeds, 2)
     if not papers or not set(papers.upper()) <= set(_PAPERS):
         refuse("papers", papers, "letters from A to E")
@@ -35,7 +59,8 @@ def run_claims(
     for paper, its_cases in cases.items():
         claims.update(_PAPERS[paper].CLAIMS)
         for case in its_cases:
-            announce(f"Paper {paper}: {case.name}")
+            if announce:
+                announce(f"Paper {paper}: {case.name}")
             found, figure = _PAPERS[paper].run(case, options)
             findings += found
             figures.setdefault(paper, figure)  # the simulated case: real rows are not ours to show

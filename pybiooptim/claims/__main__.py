@@ -6,14 +6,16 @@ from typing import Annotated
 import typer
 
 from pybiooptim.claims import Options, run_claims
-from pybiooptim.claims.report import surroundings
+from pybiooptim.claims.report import text_around_results
 
 app = typer.Typer(add_completion=False)
 
 
 @app.command()
 def main(
-    out: Annotated[Path, typer.Option(help="Folder for claims.md and claims/.")] = Path("results"),
+    out: Annotated[Path, typer.Option(help="Folder for claims.md and evidence/claims/.")] = Path(
+        "results"
+    ),
     data: Annotated[
         Path | None, typer.Option(envvar="PYBIOOPTIM_DATA", help="Folder of real data.")
     ] = None,
@@ -27,7 +29,7 @@ def main(
     try:
         # Find out now, not after the run, if the page cannot be written.
         out.mkdir(parents=True, exist_ok=True)
-        surroundings(out / "claims.md")
+        text_around_results(out / "claims.md")
         options = Options(seeds, jobs, time, short)
         report = run_claims(options, data, papers, lambda step: typer.echo(step, err=True))
         typer.echo(f"Wrote {report.write(out)}")

@@ -27,7 +27,25 @@ _MEASURES = {"rmse": "RMSE", "mse": "MSE", "mae": "MAE", "mape": "MAPE"}
 
 @dataclass(frozen=True)
 class Options:
-    """The size of a run. `short` shrinks the costly settings, to check the machinery only."""
+    """The size of a run of `run_claims`.
+
+    Parameters
+    ----------
+    seeds : int, default 30
+        How many times each comparison is repeated, each time with another seed. At least 2.
+    n_jobs : int, default None
+        The number of joblib workers; -1 is one for each core.
+    timed : bool, default True
+        Whether to measure CPU time too, which needs further fits.
+    short : bool, default False
+        Whether to shrink the costly settings. That checks that the code runs; no verdict counts.
+
+    Examples
+    --------
+    >>> from pybiooptim.claims import Options
+    >>> Options(n_jobs=-1)
+    Options(seeds=30, n_jobs=-1, timed=True, short=False)
+    """
 
     seeds: int = 30
     n_jobs: int | None = None
@@ -36,8 +54,30 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Finding:
-    """One test of one claim on one case. `ratio` is None if it was not made."""
+class ClaimFinding:
+    """One test of one claim on one table. Its `verdict` follows from these fields.
+
+    Attributes
+    ----------
+    claim : str
+        The claim's number, such as "A1".
+    test : str
+        The ratio that was measured, in words.
+    case : str
+        "simulated", or the name of the real table.
+    ratio : Ratio or None
+        The ratio's `value` and its 95 % interval from `low` to `high`, or None if not measured.
+    detail : str
+        The figures behind the ratio.
+    paper : float or None
+        The paper's own ratio, if it gives one.
+    limit : float
+        What the claim says that the ratio is below.
+    deciding : bool
+        Whether the test counts towards the claim's verdict.
+    testable : bool
+        False for a claim that only a trial on the plant could test.
+    """
 
     claim: str
     test: str
@@ -63,7 +103,7 @@ class Experiment:
     case: Case
     draws: list[Draw]
     options: Options
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[ClaimFinding] = field(default_factory=list)
     models: dict[str, Any] = field(default_factory=dict)
     trials: dict[str, list[FitRecord]] = field(default_factory=dict)
 
@@ -107,7 +147,7 @@ class Experiment:
     ) -> None:
         if len(self.draws) < self.options.seeds:
             test += f" ({len(self.draws)} seeds)"
-        self.findings.append(Finding(claim, test, self.case.name, ratio, detail, **more))
+        self.findings.append(ClaimFinding(claim, test, self.case.name, ratio, detail, **more))
 
     def judge(
         self, claim: str, test: str, above: Floats, below: Floats, *, remark: str = "", **more: Any

@@ -20,15 +20,14 @@ def convergence_figure(experiment: Experiment, labels: list[str], shown: str = "
     figure, (left, middle, right) = panels()
     scales = experiment.variances()
     trials = {label: list(zip(experiment.trials[label], scales, strict=True)) for label in labels}
-    by_step = {k: [t.progress[1] / scale for t, scale in v] for k, v in trials.items()}
+    errors = {k: [t.progress[1] / scale for t, scale in v] for k, v in trials.items()}
     plots.plot_convergence(
-        by_step, xlabel="generations and training steps", ylabel=_ERROR, ax=left
+        errors, xlabel="generations and training steps", ylabel=_ERROR, ax=left
     ).set_xscale("symlog", linthresh=1)
     left.set_xlim(left=0)
-    by_pass = {k: [t.progress[1] / scale for t, scale in v] for k, v in trials.items()}
     passes = {k: [t.progress[0] for t, _ in v] for k, v in trials.items()}
     xlabel = "passes over the data, search included"
-    plots.plot_convergence(by_pass, passes, xlabel=xlabel, ylabel=_ERROR, ax=middle)
+    plots.plot_convergence(errors, passes, xlabel=xlabel, ylabel=_ERROR, ax=middle)
     middle.set_xscale("log")
     draw_predictions(experiment, shown or labels[-1], right)
     return figure

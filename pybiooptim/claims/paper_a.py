@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from pybiooptim.claims import figures
 from pybiooptim.claims.cases import Case, random_rows
-from pybiooptim.claims.experiment import Experiment, Finding, Options
+from pybiooptim.claims.experiment import ClaimFinding, Experiment, Options
 from pybiooptim.regressors.presets import preset
 
 CLAIMS = {
@@ -38,7 +38,7 @@ _READINGS: dict[str, dict[str, Any]] = {
 }
 
 
-def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
+def run(case: Case, options: Options) -> tuple[list[ClaimFinding], Figure]:
     experiment = Experiment(case, case.draws(random_rows(50 / 268)), options)
     labels = {reading: [f"{name} ({reading})" for name in _PRESETS] for reading in _READINGS}
     for reading, settings in _READINGS.items():

@@ -11,7 +11,7 @@ from pybiooptim.analysis import ClusterSplit
 from pybiooptim.analysis.splitters import Split
 from pybiooptim.claims import figures
 from pybiooptim.claims.cases import Case
-from pybiooptim.claims.experiment import Experiment, Finding, Options
+from pybiooptim.claims.experiment import ClaimFinding, Experiment, Options
 from pybiooptim.comparison.rows import ComparedRows
 from pybiooptim.comparison.trials import Draw
 from pybiooptim.regressors.bp import BPRegressor
@@ -29,7 +29,7 @@ _MANY_STARTS = 100
 _WINNER: dict[str, Any] = {"nodes": (6,), "activations": ("tanh",)}
 
 
-def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
+def run(case: Case, options: Options) -> tuple[list[ClaimFinding], Figure]:
     experiment = Experiment(case, case.draws(_by_clusters), options)
     solvers = {"GD": "gd", "adaptive GD": "adaptive", "LM": "lm"}
     experiment.run({label: _winning_network(solver) for label, solver in solvers.items()})

@@ -9,7 +9,7 @@ from pybiooptim.analysis import ConsistentCorrelationSelector
 from pybiooptim.analysis.splitters import Split
 from pybiooptim.claims import figures
 from pybiooptim.claims.cases import Case
-from pybiooptim.claims.experiment import Experiment, Finding, Options
+from pybiooptim.claims.experiment import ClaimFinding, Experiment, Options
 from pybiooptim.comparison.rows import ComparedRows
 from pybiooptim.comparison.splits import plan_splits
 from pybiooptim.comparison.trials import Draw
@@ -32,7 +32,7 @@ _SCHEDULES = {
 }
 
 
-def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
+def run(case: Case, options: Options) -> tuple[list[ClaimFinding], Figure]:
     experiment = Experiment(case, list(map(_top_inputs, case.draws(_by_batches))), options)
     experiment.run(
         {

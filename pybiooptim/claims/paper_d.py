@@ -10,7 +10,7 @@ from pybiooptim._types import Floats
 from pybiooptim.analysis.splitters import Split
 from pybiooptim.claims import figures, rules
 from pybiooptim.claims.cases import Case, Splitter
-from pybiooptim.claims.experiment import Experiment, Finding, Options
+from pybiooptim.claims.experiment import ClaimFinding, Experiment, Options
 from pybiooptim.comparison.rows import ComparedRows
 from pybiooptim.regressors.bp import BPRegressor
 from pybiooptim.regressors.lssvm import LSSVMRegressor
@@ -30,7 +30,7 @@ _USUAL = {"C": 100.0, "sigma2": 10.0}
 _SWEEPS = {"C": ("γ", 10.0 ** np.arange(-1, 9)), "sigma2": ("σ²", 10.0 ** np.arange(3, -1.5, -0.5))}
 
 
-def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
+def run(case: Case, options: Options) -> tuple[list[ClaimFinding], Figure]:
     full = Experiment(case, case.draws(_batches(3)), options)
     scarce = full.on(case.draws(_batches(1)))
     full.run({"LS-SVM": preset("ls-svm")})

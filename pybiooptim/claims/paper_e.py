@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from pybiooptim._types import Floats
 from pybiooptim.claims import figures, rules
 from pybiooptim.claims.cases import Case, random_rows
-from pybiooptim.claims.experiment import Experiment, Finding, Options
+from pybiooptim.claims.experiment import ClaimFinding, Experiment, Options
 from pybiooptim.regressors.presets import preset
 
 CLAIMS = {
@@ -30,7 +30,7 @@ _GA, _PSO = "GA alone (9 centres)", "PSO alone (9 centres)"
 _SOLVED, _ADAPTIVE, _GD = (f"RBF (9 centres, {how})" for how in ("solved", "adaptive rate", "GD"))
 
 
-def run(case: Case, options: Options) -> tuple[list[Finding], Figure]:
+def run(case: Case, options: Options) -> tuple[list[ClaimFinding], Figure]:
     experiment = Experiment(case, case.draws(random_rows(43 / 1263)), options)
     searched = {label: preset(name) for label, name in {**_RIVALS, "GA-RBF": "ga-rbf"}.items()}
     experiment.run({"RBF": preset("rbf"), **searched})

@@ -8,28 +8,55 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from pybiooptim.claims import rules
-from pybiooptim.claims.experiment import DEFAULTS, Finding
+from pybiooptim.claims.experiment import DEFAULTS, ClaimFinding
 
 _START, _END = "<!-- results start -->", "<!-- results end -->"
+_EVIDENCE = "evidence/claims"
 _SIDES = ((rules.HOLDS, rules.SMALLER), (rules.UNCLEAR,), (rules.CONTRADICTED,))
 _INTRODUCTION = (
     "Each test is a ratio that the claim says is small. The deciding tests come first, in bold. "
     "The figures show medians, with bands from the 10th to the 90th percentile of the seeds. "
-    "[The verdicts and the method](../claims.md)."
+    "[The verdicts](../../claims.md)."
 )
 
 
 @dataclass(frozen=True)
 class Report:
-    """A run's findings and figures. `claims` has each claim's words and the paper's figure."""
+    """The result of `run_claims`.
+
+    Attributes
+    ----------
+    claims : dict
+        For each claim's number, its words and the size of the effect that the paper reports.
+    findings : list of ClaimFinding
+        Every test that was made, each with its `ratio` and its `verdict`.
+    figures : dict of matplotlib.figure.Figure
+        For each paper's letter, its figure on simulated data.
+    conditions : str
+        A sentence on the seeds, the machine and the kernels.
+
+    Examples
+    --------
+    >>> from pybiooptim.claims import Options, run_claims
+    >>> report = run_claims(Options(seeds=2, timed=False, short=True), papers="D")
+    >>> print(report.summary())
+    | claim | the paper says | its figure | verdict | for / unclear / against |
+    ...
+    """
 
     claims: dict[str, tuple[str, str]]
-    findings: list[Finding]
+    findings: list[ClaimFinding]
     figures: dict[str, Figure]
     conditions: str
 
     def summary(self) -> str:
-        """One table, with a row and a verdict for each claim."""
+        """Tabulate the verdicts.
+
+        Returns
+        -------
+        str
+            A Markdown table with a row for each claim.
+        """
         rows = []
         for claim, (words, size) in self.claims.items():
             verdicts = [f.verdict for f in self.findings if f.claim == claim and f.deciding]
@@ -38,12 +65,18 @@ class Report:
         header = ["claim", "the paper says", "its figure", "verdict", "for / unclear / against"]
         legend = (
             "The last column counts the deciding tests, which are on "
-            "[the results page](claims/results.md) with every other."
+            f"[the results page]({_EVIDENCE}/results.md) with every other."
         )
         return f"{_table(header, rows)}\n\n{legend} {self.conditions}"
 
     def details(self) -> str:
-        """Every finding, with the papers' figures and their other readings."""
+        """Tabulate every test, also those on other readings of the papers.
+
+        Returns
+        -------
+        str
+            A Markdown page with a table for each claim.
+        """
         parts = ["# Every test of the papers' claims", _INTRODUCTION, self.conditions]
         for paper in self.figures:
             parts += [
@@ -67,18 +100,29 @@ class Report:
         return f"### {claim}. {self.claims[claim][0]}\n\n{_table(header, rows)}"
 
     def write(self, folder: Path) -> Path:
-        """Write claims.md and the folder claims/. An existing page keeps all but its results."""
+        """Write the verdicts to claims.md, and every test and figure to evidence/claims/.
+
+        Parameters
+        ----------
+        folder : pathlib.Path
+            Where to write. A claims.md that is already there keeps all but its table of verdicts.
+
+        Returns
+        -------
+        pathlib.Path
+            The path of claims.md.
+        """
         page = folder / "claims.md"
-        before, after = surroundings(page)
-        (folder / "claims").mkdir(parents=True, exist_ok=True)
+        before, after = text_around_results(page)
+        (folder / _EVIDENCE).mkdir(parents=True, exist_ok=True)
         for paper, figure in self.figures.items():
-            figure.savefig(folder / "claims" / f"paper-{paper.lower()}.png", dpi=80)
-        (folder / "claims" / "results.md").write_text(self.details() + "\n", encoding="utf-8")
+            figure.savefig(folder / _EVIDENCE / f"paper-{paper.lower()}.png", dpi=80)
+        (folder / _EVIDENCE / "results.md").write_text(self.details() + "\n", encoding="utf-8")
         page.write_text(f"{before}{_START}\n\n{self.summary()}\n\n{_END}{after}", encoding="utf-8")
         return page
 
 
-def surroundings(page: Path) -> tuple[str, str]:
+def text_around_results(page: Path) -> tuple[str, str]:
     """The page's text before and after its results."""
     if not page.exists():
         return "# The papers' claims\n\n", "\n"
@@ -88,17 +132,17 @@ def surroundings(page: Path) -> tuple[str, str]:
     return parts[1], parts[2]
 
 
-def _verdict(finding: Finding) -> str:
+def _verdict(finding: ClaimFinding) -> str:
     return f"**{finding.verdict}**" if finding.deciding else finding.verdict
 
 
-def _paper(finding: Finding) -> str:
+def _paper(finding: ClaimFinding) -> str:
     if not finding.testable:
         return ""
     return f"< {finding.limit:g}" if finding.paper is None else _number(finding.paper)
 
 
-def _ratio(finding: Finding) -> str:
+def _ratio(finding: ClaimFinding) -> str:
     if (ratio := finding.ratio) is None:
         return ""
     return f"{_number(ratio.value)} ({_number(ratio.low)} to {_number(ratio.high)})"
