@@ -11,7 +11,7 @@ from pybiooptim._columns import find_column, plain_name
 from pybiooptim._options import listed
 from pybiooptim._splits import batch_spans, in_sequence
 from pybiooptim.tables.notes import Advice, Note
-from pybiooptim.tables.options import Options
+from pybiooptim.tables.options import ReadOptions
 
 Batches = dict[Path, list[Path]]
 # A break between two files may be this many times the longest usual step within them.
@@ -38,7 +38,7 @@ def add_labels(
     table: pd.DataFrame,
     batches: Batches,
     sizes: dict[Path, int],
-    options: Options,
+    options: ReadOptions,
     reading: dict[str, Any],
 ) -> list[Note]:
     """Give the rows a column with their batch's label, unless the files are one record."""

@@ -16,7 +16,7 @@ from pybiooptim._options import listed
 from pybiooptim.tables import cells
 from pybiooptim.tables.grid import Grid
 from pybiooptim.tables.notes import Advice, Note, Refusal, counted, refusal
-from pybiooptim.tables.options import Options
+from pybiooptim.tables.options import ReadOptions
 
 NUMERIC = ("empty", "integer", "number", "day number")
 _DOTTED = r".*\.0*[1-9].*"  # not 3.0, which is batch 3
@@ -25,7 +25,7 @@ _DOTTED = r".*\.0*[1-9].*"  # not 3.0, which is batch 3
 class Columns(dict[str, "Column"]):
     """The files' columns by name. A column is of one kind in all of them."""
 
-    def __init__(self, grids: dict[Path, Grid], options: Options) -> None:
+    def __init__(self, grids: dict[Path, Grid], options: ReadOptions) -> None:
         self.grids, self.options = grids, options
         self.starts = np.cumsum([0, *map(len, grids.values())])
         self.notes: list[Note] = []
@@ -184,6 +184,12 @@ def _are_stored_labels(column: Column) -> bool:
 
 
 def _are_dotted_batches(column: Column) -> bool:
-    """Whether these are batch labels such as 1.1, which as a number would be batch 1.10 too."""
+    """Whether it holds batches such as 1.1 and 1.10, which would be one as numbers.
+
+    Others stay numbers, since a measured value can name a batch and be an input too.
+    """
     is_batch = plain_name(column.name) == plain_name(column.owner.options.batch or "batch")
-    return is_batch and column.stored is None and bool(cells.matches(column.text, _DOTTED).any())
+    if not is_batch or column.stored is not None:
+        return False
+    labels = column.text.filter(cells.matches(column.text, _DOTTED)).unique().to_pylist()
+    return len(set(pd.to_numeric(labels, errors="coerce"))) < len(labels)

@@ -12,7 +12,7 @@ from pybiooptim.tables import cells, split_dates
 from pybiooptim.tables.columns import Column, Columns
 from pybiooptim.tables.date_fields import NO_DATE, Shape, calendar_days, duration, shapes_of
 from pybiooptim.tables.notes import Advice, refusal
-from pybiooptim.tables.options import FORMAT, ZONE, Options
+from pybiooptim.tables.options import FORMAT, ZONE, ReadOptions
 
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _CHOICES = {"dmy": ("dayfirst", True), "mdy": ("dayfirst", False), "ymd": ("yearfirst", True)}
@@ -106,7 +106,9 @@ def read_dates(columns: Columns) -> dict[str, str]:
     return orders
 
 
-def _settle(mark: str, alike: list[_Written], options: Options, known: str | None) -> str | None:
+def _settle(
+    mark: str, alike: list[_Written], options: ReadOptions, known: str | None
+) -> str | None:
     """The order of the dates that are written with `mark`; None if it makes no difference."""
 
     def misfits(order: str) -> Iterator[str]:
@@ -131,7 +133,7 @@ def _settle(mark: str, alike: list[_Written], options: Options, known: str | Non
 
 
 def _only_order(
-    mark: str, alike: list[_Written], possible: list[str], options: Options
+    mark: str, alike: list[_Written], possible: list[str], options: ReadOptions
 ) -> str | None:
     first = alike[0].column
     possible = [order for order in possible if (mark, order) != (_NAMED, "mdy")]

@@ -17,10 +17,9 @@ import pyarrow.csv
 from pybiooptim.tables import cells
 from pybiooptim.tables.grid import Grid, columns_of
 from pybiooptim.tables.notes import Advice, Note, refusal
-from pybiooptim.tables.options import Options
+from pybiooptim.tables.options import ReadOptions
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16"]
-_LEGACY = ["gb18030", "cp1252"]
 _ALIGNED = "  "  # columns set apart by several spaces, so that a cell may hold single ones
 _SEPARATORS = ["\t", ";", "|", ",", " ", _ALIGNED]
 _SAMPLE_BYTES = 256 * 1024
@@ -29,7 +28,7 @@ _COMMENTS = re.compile(rb"(?:#(?![,;\t\d]).*\n)*")
 _ENCODING = Advice("encoding", ..., "if it is another, such as cp1251")
 
 
-def read_delimited(data: bytes, options: Options) -> Grid:
+def read_delimited(data: bytes, options: ReadOptions) -> Grid:
     """The file's cells, in chunks and not yet trimmed."""
     data, encoding = _as_utf8(data, options)
     comments = _COMMENTS.match(data)[0]  # type: ignore[index]
@@ -55,24 +54,24 @@ def read_delimited(data: bytes, options: Options) -> Grid:
         raise refusal("quote", f"It cannot be split; is a quote left open? ({error})") from None
     how = {"separator": separator, "encoding": options.encoding or options.like.get("encoding")}
     grid = Grid(columns, np.arange(1, len(fields) + 1), how, fields=fields)
-    if not (options.encoding or encoding.lower().startswith("utf")):
+    if not (data.isascii() or options.encoding or encoding.lower().startswith("utf")):
         grid.notes.append(Note("encoding", f"Read the text as {encoding}.", _ENCODING))
     if lines and options.header is None:
         grid.notes.append(Note("comments", f"Skipped the comments down to line {len(lines)}."))
     return grid.keep(slice(1, None)) if declared else grid
 
 
-def _as_utf8(data: bytes, options: Options) -> tuple[bytes, str]:
-    if data.isascii() and not options.encoding:  # it is UTF-8 already
-        return data, "utf-8"
-    known = options.like.get("encoding")
-    choices = [*_UNICODE, *([known] if known else _LEGACY)]
-    encoding = (
-        options.encoding
-        or chardet.detect(data, max_bytes=len(data), include_encodings=choices)["encoding"]
+def _as_utf8(data: bytes, options: ReadOptions) -> tuple[bytes, str]:
+    legacy = [options.like["encoding"]] if options.like.get("encoding") else ["gb18030", "cp1252"]
+    # Only text outside ASCII tells encodings apart, and it may come late in a long file.
+    is_ascii = data.isascii()
+    start = 0 if is_ascii else int(np.argmax(np.frombuffer(data, np.int8) < 0))
+    telling = data[data.rfind(b"\n", 0, start) + 1 : start + 20_000]
+    encoding = options.encoding or (
+        chardet.detect(telling, include_encodings=[*_UNICODE, *legacy])["encoding"] or "utf-8"
     )
-    if encoding is None:
-        raise refusal("encoding", "It is not a workbook, a Parquet file or text.", _ENCODING)
+    if encoding == "utf-8" and is_ascii:
+        return data, encoding
     try:
         return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8), encoding
     except (UnicodeError, LookupError) as error:

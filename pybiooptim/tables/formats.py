@@ -13,14 +13,14 @@ from python_calamine import CalamineError
 from pybiooptim.tables.delimited import read_delimited
 from pybiooptim.tables.grid import Grid, trimmed
 from pybiooptim.tables.notes import Note, refusal
-from pybiooptim.tables.options import Options
+from pybiooptim.tables.options import ReadOptions
 from pybiooptim.tables.workbooks import read_workbook
 
 # zipfile raises a RuntimeError for an archive that is locked, or packed by an unknown method.
 _DAMAGE = CalamineError, pa.ArrowException, zipfile.BadZipFile, zlib.error, OSError, RuntimeError
 
 
-def read_grid(path: Path, options: Options) -> Grid:
+def read_grid(path: Path, options: ReadOptions) -> Grid:
     data = path.read_bytes()
     if not data or data.isspace():
         raise refusal("empty", "The file is empty.")

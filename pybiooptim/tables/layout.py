@@ -15,13 +15,13 @@ from pybiooptim.tables import body, cells
 from pybiooptim.tables.grid import Grid, Row
 from pybiooptim.tables.header import Head, Header
 from pybiooptim.tables.notes import Advice, Note, refusal
-from pybiooptim.tables.options import Options
+from pybiooptim.tables.options import ReadOptions
 
 _HEAD_ROWS = 120
 _ABOVE = "of titles, units or details above the data"
 
 
-def lay_out(grid: Grid, options: Options) -> Grid:
+def lay_out(grid: Grid, options: ReadOptions) -> Grid:
     """Name the columns, and drop every row that is not data, with a note on each."""
     names: Row = list(grid.names)
     if not names:
@@ -34,7 +34,7 @@ def lay_out(grid: Grid, options: Options) -> Grid:
     return grid if grid.names else _named(grid, names)
 
 
-def _find_table(grid: Grid, options: Options) -> tuple[Grid, Row]:
+def _find_table(grid: Grid, options: ReadOptions) -> tuple[Grid, Row]:
     is_chosen = options.header is not None or bool(options.like.get("header_given"))
     grid.how["header_given"] = is_chosen
     place = int(np.searchsorted(grid.lines, options.header or 0))
@@ -72,7 +72,7 @@ def _remembered_row(grid: Grid, like: dict[str, Any]) -> int:
     return int(rows[np.argmax(grid.lines[rows] == like.get("header"))]) if is_found else 0
 
 
-def _oriented(grid: Grid, options: Options) -> Grid:
+def _oriented(grid: Grid, options: ReadOptions) -> Grid:
     if not len(grid):
         raise refusal("empty", "The file is empty.")
     transpose = options.transpose
@@ -106,7 +106,7 @@ def _looks_transposed(rows: list[Row]) -> bool:
     return bool(below) and all(cells.kind_of(row[0]) in ("word", "empty") for row in below)
 
 
-def _find_header(head: Head, options: Options) -> Header:
+def _find_header(head: Head, options: ReadOptions) -> Header:
     if options.header == 0:
         return Header([None] * len(head.rows[0]), [], 0)
     if options.header:

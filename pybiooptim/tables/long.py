@@ -10,7 +10,7 @@ from pybiooptim._columns import QUALITY_NAME, VALUE_NAME, find_column, long_name
 from pybiooptim._options import listed
 from pybiooptim._parameters import refuse
 from pybiooptim.tables.notes import Advice, Note, Refusal, counted, refusal
-from pybiooptim.tables.options import Options, parse_span
+from pybiooptim.tables.options import ReadOptions, parse_span
 from pybiooptim.tables.qualifiers import limit_column
 
 _MOST_EMPTY_CELLS = 50_000_000
@@ -52,7 +52,7 @@ def long_hint(table: pd.DataFrame) -> list[Note]:
     return [Note("long", "Its rows seem to hold different things.", advice)] if advice else []
 
 
-def _time_column(table: pd.DataFrame, options: Options) -> Any:
+def _time_column(table: pd.DataFrame, options: ReadOptions) -> Any:
     """The column that says when each value was taken."""
     if options.time is not None:
         return find_column(table, options.time)
@@ -65,7 +65,7 @@ def _time_column(table: pd.DataFrame, options: Options) -> Any:
     raise refusal("time", "It is not clear which column holds the values' time.", *advice)
 
 
-def tags_of(table: pd.DataFrame, options: Options) -> pd.Series:
+def tags_of(table: pd.DataFrame, options: ReadOptions) -> pd.Series:
     """The name of each row's column in the result."""
     first, *others = (table[find_column(table, name)] for name in options.long[:-1])
     for other in others:
@@ -77,7 +77,7 @@ def tags_of(table: pd.DataFrame, options: Options) -> pd.Series:
 
 
 def widen(
-    table: pd.DataFrame, tags: pd.Series, options: Options, reading: dict[str, Any]
+    table: pd.DataFrame, tags: pd.Series, options: ReadOptions, reading: dict[str, Any]
 ) -> tuple[pd.DataFrame, list[Note]]:
     """One row for each batch and time, with a column for each tag. No value moves back in time."""
     time, value = _time_column(table, options), find_column(table, options.long[-1])
@@ -136,7 +136,7 @@ def gather(values: pd.DataFrame, step: Any) -> pd.DataFrame:
 
 
 def _check_meaning(
-    table: pd.DataFrame, tags: pd.Series, options: Options, reading: dict[str, Any]
+    table: pd.DataFrame, tags: pd.Series, options: ReadOptions, reading: dict[str, Any]
 ) -> None:
     """Refuse to drop a column without which the values could be misread."""
     for name in [name for name in table if name not in options.text]:
@@ -173,7 +173,7 @@ def _rows(table: pd.DataFrame, batch: Any, times: pd.Series) -> tuple[np.ndarray
 
 
 def _last_values(
-    table: pd.DataFrame, places: np.ndarray, value: Any, options: Options
+    table: pd.DataFrame, places: np.ndarray, value: Any, options: ReadOptions
 ) -> np.ndarray | None:
     """Which rows hold the last value for their place in the result; None if no place has two."""
     is_dense = places.max(initial=0) < 4 * len(places)  # counting is quicker than sorting

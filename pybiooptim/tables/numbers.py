@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pybiooptim.tables import cells
 from pybiooptim.tables.columns import NUMERIC, Column, Columns
 from pybiooptim.tables.notes import Advice
-from pybiooptim.tables.options import Options
+from pybiooptim.tables.options import ReadOptions
 
 _IN_DOUBT = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
 _NUMERIC_MARKER = r"-?\d+\.?\d*(?:[eE][-+]?\d+)?"  # matched by value, however the file spells it
@@ -46,7 +46,7 @@ def read_numbers(columns: Columns) -> str | None:
 class _File:
     """Reads the numeric columns of one file, which share its decimal mark."""
 
-    def __init__(self, columns: list[Column], separator: str | None, options: Options) -> None:
+    def __init__(self, columns: list[Column], separator: str | None, options: ReadOptions) -> None:
         self.columns = {column.name: column for column in columns}
         self.separator, self.options = separator, options
         self.present = {column.name: _marks_in(column.text) for column in columns}

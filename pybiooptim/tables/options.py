@@ -33,7 +33,7 @@ _UNITS = {
 }
 
 
-class Options:
+class ReadOptions:
     """The keywords of `read_table`. A keyword is an order; `like` only settles what is in doubt."""
 
     def __init__(self, like: dict[str, Any], given: dict[str, Any]) -> None:

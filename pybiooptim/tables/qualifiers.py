@@ -12,7 +12,7 @@ from pybiooptim._series import as_frame, parse_numbers
 from pybiooptim.tables import cells
 from pybiooptim.tables.columns import Column, Columns
 from pybiooptim.tables.notes import Advice, Note, counted
-from pybiooptim.tables.options import BELOW_LIMIT, Options
+from pybiooptim.tables.options import BELOW_LIMIT, ReadOptions
 
 _QUALIFIER_NAME = re.compile(r"(?:lab)?(?:qual|flag|remark|letter|censor|detect(?!or))\w*")
 _CODE_NAME = re.compile(r"(?:_cd|_CD|(?<![A-Z])Q|_q)$")  # not cadmium, nor "Seq"
@@ -149,7 +149,7 @@ def _neighbours(flag: Column, results: list[Column], least_flags: int = 1) -> li
 
 
 def substitute_limits(
-    table: pd.DataFrame, tags: pd.Series | None, options: Options, reading: dict[str, Any]
+    table: pd.DataFrame, tags: pd.Series | None, options: ReadOptions, reading: dict[str, Any]
 ) -> list[Note]:
     """Give each result below a limit its number. `tags` names the rows of a long table."""
     notes, rule = [], options.below_limit or "half"

@@ -21,7 +21,7 @@ from pybiooptim.tables.grid import Grid
 from pybiooptim.tables.layout import lay_out
 from pybiooptim.tables.long import long_hint, tags_of, widen
 from pybiooptim.tables.notes import Advice, Note, Refusal, one_per_kind, refusal
-from pybiooptim.tables.options import Options
+from pybiooptim.tables.options import ReadOptions
 from pybiooptim.tables.sources import find_batches
 
 Source = str | os.PathLike[str]
@@ -150,7 +150,7 @@ def read_table(
     earlier = _earlier_readings(like)
     entries = find_batches(source, pattern or earlier[0].get("pattern"))
     files = [file for files in entries.values() for file in files]
-    options = _most_alike(files[0], [Options(each, given) for each in earlier])
+    options = _most_alike(files[0], [ReadOptions(each, given) for each in earlier])
     sizes, table, reading, notes = _convert(files, options)
     tags = tags_of(table, options) if options.long else None
     if tags is not None:
@@ -180,10 +180,10 @@ def _earlier_readings(like: Any) -> list[dict[str, Any]]:
     return [reading, *(reading[role] for role in ("lab", "instrument") if role in reading)]
 
 
-def _most_alike(file: Path, choices: list[Options]) -> Options:
+def _most_alike(file: Path, choices: list[ReadOptions]) -> ReadOptions:
     """The options of the earlier table whose columns are most like this file's."""
 
-    def likeness(options: Options) -> float:
+    def likeness(options: ReadOptions) -> float:
         try:
             names = set(map(plain_name, _load(file, options).names))
         except ValueError:
@@ -193,7 +193,7 @@ def _most_alike(file: Path, choices: list[Options]) -> Options:
     return max(choices, key=likeness) if len(choices) > 1 else choices[0]
 
 
-def _load(file: Path, options: Options) -> Grid:
+def _load(file: Path, options: ReadOptions) -> Grid:
     try:
         return lay_out(read_grid(file, options), options)
     except ValueError as error:
@@ -202,7 +202,7 @@ def _load(file: Path, options: Options) -> Grid:
 
 
 def _convert(
-    files: list[Path], options: Options
+    files: list[Path], options: ReadOptions
 ) -> tuple[dict[Path, int], pd.DataFrame, dict[str, Any], list[Note]]:
     """Each file's number of rows, their table, how it was read, and the notes."""
     grids = {file: _load(file, options) for file in files}
@@ -228,7 +228,7 @@ def _convert(
     return sizes, table, reading, notes + columns.notes
 
 
-def _match_names(grids: dict[Path, Grid], options: Options) -> None:
+def _match_names(grids: dict[Path, Grid], options: ReadOptions) -> None:
     """Spell each column as it was first spelled, and refuse files that are of different kinds."""
     known = dict.fromkeys(options.like.get("columns", {}))
     first_path, first = next(iter(grids.items()))

@@ -14,7 +14,7 @@ from pybiooptim._options import listed
 from pybiooptim.tables import cells
 from pybiooptim.tables.grid import Grid, columns_of, trimmed
 from pybiooptim.tables.notes import Advice, Note, counted, refusal
-from pybiooptim.tables.options import Options
+from pybiooptim.tables.options import ReadOptions
 
 _FIRST_TRUE_YEAR = 1930
 _FROM_1904 = re.compile(rb'date1904="(?:1|true)"|\x22\0\x02\0\x01\0\x0e\0')  # in xlsx and in xls
@@ -30,7 +30,7 @@ _NOTES = {
 Rows = list[list[Any]]
 
 
-def read_workbook(data: bytes, options: Options) -> Grid:
+def read_workbook(data: bytes, options: ReadOptions) -> Grid:
     parts: dict[str, bytes] = {}
     strays: dict[str, list[str]] = {}
     if data.startswith(b"PK"):
@@ -90,7 +90,7 @@ def _without_strays(data: bytes, parts: dict[str, bytes]) -> tuple[bytes, dict[s
 
 
 def _choose_sheet(
-    book: calamine.CalamineWorkbook, options: Options
+    book: calamine.CalamineWorkbook, options: ReadOptions
 ) -> tuple[str, tuple[Rows, list[int]]]:
     sheets = [
         sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet

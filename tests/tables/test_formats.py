@@ -145,3 +145,11 @@ def test_a_stray_cell_far_from_the_table(workbook, notes, cell):
 def test_formulas_that_were_never_calculated(workbook, notes):
     table = read_table(workbook(Data=[["a", "b"], [1, "=A2*2"]]))
     assert "'B2' seems never to have been calculated" in notes(table)
+
+
+def test_chinese_text_that_comes_late_in_a_long_file(tmp_path):
+    text = (
+        "t,remark\n" + "".join(f"{row},none\n" for row in range(40_000)) + "40000,曝气池停机检修\n"
+    )
+    (tmp_path / "late.csv").write_bytes(text.encode("gbk"))
+    assert read_table(tmp_path / "late.csv")["remark"].iloc[-1] == "曝气池停机检修"

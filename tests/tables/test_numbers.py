@@ -120,7 +120,8 @@ def test_a_marker_with_an_exponent_is_matched_by_value(read, marker):
 
 @pytest.mark.parametrize(("name", "options"), [("Batch", {}), ("Run", {"batch": "run"})])
 def test_batches_1_1_and_1_10_stay_apart(read, name, options):
-    table = read(f"{name},x\n1.1,1.1\n1.2,1.10\n", **options)
-    assert table.to_dict("list") == {name: ["1.1", "1.2"], "x": [1.1, 1.1]}
+    table = read(f"{name},x\n1.1,1.1\n1.10,1.10\n", **options)
+    assert table.to_dict("list") == {name: ["1.1", "1.10"], "x": [1.1, 1.1]}
     assert read(f"{name},x\n1.10,5\n", like=table)[name].tolist() == ["1.10"]
     assert read(f"{name},x\n1.0,5\n2.0,6\n", **options)[name].tolist() == [1, 2]
+    assert read(f"{name},x\n2.50,5\n3.25,6\n", **options)[name].tolist() == [2.5, 3.25]
