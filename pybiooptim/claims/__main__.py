@@ -13,9 +13,7 @@ app = typer.Typer(add_completion=False)
 
 @app.command()
 def main(
-    out: Annotated[Path, typer.Option(help="Folder for claims.md and evidence/claims/.")] = Path(
-        "results"
-    ),
+    out: Annotated[Path, typer.Option(help="Folder for claims.md and claims/.")] = Path("results"),
     data: Annotated[
         Path | None, typer.Option(envvar="PYBIOOPTIM_DATA", help="Folder of real data.")
     ] = None,

@@ -11,12 +11,12 @@ from pybiooptim.claims import rules
 from pybiooptim.claims.experiment import DEFAULTS, ClaimFinding
 
 _START, _END = "<!-- results start -->", "<!-- results end -->"
-_EVIDENCE = "evidence/claims"
+_EVIDENCE = "claims"
 _SIDES = ((rules.HOLDS, rules.SMALLER), (rules.UNCLEAR,), (rules.CONTRADICTED,))
 _INTRODUCTION = (
     "Each test is a ratio that the claim says is small. The deciding tests come first, in bold. "
     "The figures show medians, with bands from the 10th to the 90th percentile of the seeds. "
-    "[The verdicts](../../claims.md)."
+    "[The verdicts](../claims.md)."
 )
 
 
@@ -100,7 +100,7 @@ class Report:
         return f"### {claim}. {self.claims[claim][0]}\n\n{_table(header, rows)}"
 
     def write(self, folder: Path) -> Path:
-        """Write the verdicts to claims.md, and every test and figure to evidence/claims/.
+        """Write the verdicts to claims.md, and every test and figure to claims/.
 
         Parameters
         ----------

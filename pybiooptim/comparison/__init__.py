@@ -7,10 +7,10 @@ from typing import Any
 
 from pybiooptim._parameters import check_integer, refuse
 from pybiooptim._progress import working
-from pybiooptim._series import parse_numbers
+from pybiooptim._series import as_frame, parse_numbers
 from pybiooptim.comparison.models import MODEL_NAMES, named_models
 from pybiooptim.comparison.result import Comparison
-from pybiooptim.comparison.rows import ComparedRows, usable_rows
+from pybiooptim.comparison.rows import ComparedRows, telling_dates, usable_rows
 from pybiooptim.comparison.splits import plan_splits
 from pybiooptim.comparison.trials import Draw, can_fit, run_trials
 
@@ -52,6 +52,8 @@ def compare(
         The columns to predict it from.
     time : str, default None
         The time column. With it, models are tested only on rows later than their training rows.
+        Without it, `batch` or a splitter, a column of dates is taken if the target's neighbours in
+        time are alike, since shuffled rows would then flatter every model.
     batch : str, default None
         The column that names each row's batch. With it, whole batches are held out, and a model
         whose `fit` takes `groups` is given the batches.
@@ -85,6 +87,9 @@ def compare(
     ['quadratic', 'linear']
     """
     named, numbers = named_models(models, baseline), _seed_list(seeds)
+    table = as_frame(table)
+    if time is None and batch is None and isinstance(cv, Integral):
+        time = telling_dates(table, target)
     rows = _rows_for(named.values(), partial(usable_rows, table, target, inputs, time, batch))
     plan = plan_splits(rows, numbers, cv)
     draws = [Draw(seed, rows, split) for seed, split in zip(plan.seeds, plan.splits, strict=True)]

@@ -1,6 +1,7 @@
 """From the user's table to the rows that a comparison runs on."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from pybiooptim._parameters import refuse
 from pybiooptim._series import as_frame, parse_numbers, parse_times
 from pybiooptim._types import Booleans, Floats, Integers
 
-_LEAST_ROWS = 6
+_LEAST_ROWS, _LEAST_DATES = 6, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,21 @@ def usable_rows(
         batch=None if batches is None else pd.factorize(batches[keep])[0],
         left_out=int((~keep).sum()),
     )
+
+
+def telling_dates(table: pd.DataFrame, target: Any) -> Any:
+    """A column of dates in whose order each value of the target resembles the one before."""
+    y = pd.Series(parse_numbers(table[find_column(table.columns, target)]))
+    for name, column in table.reset_index(drop=True).items():
+        with suppress(ValueError):  # it holds no times
+            kind, times = parse_times(column)
+            if kind not in ("date", "zoned"):
+                continue
+            means = y.groupby(times).mean().dropna().rank()
+            # Three standard errors, so that runs in a random order are seldom taken for a record.
+            if means.nunique() >= _LEAST_DATES and means.autocorr() > 3 / np.sqrt(len(means)):
+                return name
+    return None
 
 
 def _input(column: pd.Series) -> Any:

@@ -59,9 +59,9 @@ def test_a_page_keeps_all_but_its_results(report, tmp_path):
     written = report.write(tmp_path).read_text(encoding="utf-8")
     assert written == f"{start}\n\n{report.summary()}\n\n{end}"
     assert "no verdict counts" in written
-    figures = list(tmp_path.glob("evidence/claims/*.png"))
+    figures = list(tmp_path.glob("claims/*.png"))
     assert len(figures) == 5
-    details = (tmp_path / "evidence/claims/results.md").read_text(encoding="utf-8")
+    details = (tmp_path / "claims/results.md").read_text(encoding="utf-8")
     assert all(f"({f.name})" in details and f.stat().st_size < 100_000 for f in figures)
 
 

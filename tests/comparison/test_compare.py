@@ -301,3 +301,21 @@ def test_progress_is_shown_only_on_request(capsys):
 def test_bad_input(options, cause):
     with pytest.raises(ValueError, match=cause):
         run(**options)
+
+
+@pytest.mark.parametrize("spell", [pd.Series, lambda days: days.strftime("%Y-%m-%d")])
+def test_dates_that_time_does_not_name_still_keep_the_future_out(spell):
+    rng = np.random.default_rng(0)
+    walks = pd.DataFrame(rng.normal(size=(200, 4)).cumsum(axis=0), columns=list("abcy"))
+    walks = walks.assign(day=spell(pd.date_range("2024-01-01", periods=200))).sample(
+        frac=1, random_state=0
+    )
+
+    def described(table, **options):
+        found = pbo.compare(["linear"], table, target="y", inputs=list("abc"), seeds=5, **options)
+        return found.plan.description
+
+    assert described(walks) == described(walks, time="day")
+    assert "later periods" in described(walks)
+    assert "shuffled" in described(walks.assign(y=rng.normal(size=200)))
+    assert described(walks, cv=KFold(5)) == "the given splits"
