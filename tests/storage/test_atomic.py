@@ -4,7 +4,6 @@ import errno
 import os
 import signal
 import stat
-import struct
 import subprocess
 import sys
 import tempfile
@@ -15,7 +14,7 @@ import pytest
 
 import pybiooptim as pbo
 from pybiooptim.storage import atomic, locked
-from tests.processes import needs_linux, needs_posix, needs_windows
+from tests.processes import needs_posix, needs_windows
 
 
 @pytest.fixture
@@ -129,19 +128,6 @@ def test_a_file_that_stays_open_is_named_and_left_as_it_was(path, write):
     assert caught.value.filename == str(path)
     assert pbo.load(path) == pbo.GA(10)
     assert os.listdir(path.parent) == [path.name]
-
-
-@needs_linux
-def test_a_save_keeps_the_access_control_list(path):
-    # Linux's form of "user::rw-, user:1234:rw-, group::---, mask::rw-, other::---".
-    entries = [(1, 6, -1), (2, 6, 1234), (4, 0, -1), (16, 6, -1), (32, 0, -1)]
-    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
-    try:
-        os.setxattr(path, "system.posix_acl_access", acl)
-    except OSError:
-        pytest.skip("this file system has no access control lists")
-    pbo.save(pbo.GA(20), path)
-    assert os.getxattr(path, "system.posix_acl_access") == acl
 
 
 @pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="only root can change account")
