@@ -27,6 +27,20 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+class _SkipWithoutOnnxruntime:
+    """The last of the import system's finders, so it is asked only for what is not installed."""
+
+    @staticmethod
+    def find_spec(name, *_):
+        if name == "onnxruntime":
+            pytest.skip("onnxruntime has no build for this Python", allow_module_level=True)
+
+
+# Tests and the manual's examples import it, and the test extra leaves it out here.
+if sys.version_info >= (3, 15):
+    sys.meta_path.append(_SkipWithoutOnnxruntime)
+
+
 def pytest_addoption(parser):
     parser.addoption("--benchmark", action="store_true", help="run benchmarks/ instead of tests/")
 

@@ -14,6 +14,12 @@ if(NOT MSVC)
   # depend on which unrolled loop it falls in.
   add_compile_options(-Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno)
 endif()
+if(MINGW)
+  # GCC aligns the stack to 16 bytes on Windows, yet spills wider vectors as if they were aligned.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wa,-muse-unaligned-vector-move>)
+  # Python does not search PATH for the compiler's runtime libraries.
+  add_link_options(-static)
+endif()
 
 include(CheckCXXSourceCompiles)
 check_cxx_source_compiles("
