@@ -65,10 +65,10 @@ def doses_by_trees(table, waters, limits, batch):
             if batch
             else KFold(4, shuffle=True, random_state=0)
         )
-        errors = rows[target] - cross_val_predict(trees, rows[inputs], rows[target], cv=folds)
-        meets &= (
-            trees.fit(rows[inputs], rows[target]).predict(tried) + errors.abs().quantile(0.9)
-            <= limit
+        y = np.log1p(rows[target])  # without the logarithm, the intervals are too wide for any
+        errors = y - cross_val_predict(trees, rows[inputs], y, cv=folds)
+        meets &= trees.fit(rows[inputs], y).predict(tried) + errors.abs().quantile(0.9) <= np.log1p(
+            limit
         )
     return meets.reshape(len(waters), -1).any(axis=1).sum()
 
@@ -84,4 +84,4 @@ def test_doses_for_two_limits(data_dir, capsys, batch):
     show(capsys, advice["status"].value_counts())
     ours, theirs = advice["dose_mmol_l"].notna().sum(), doses_by_trees(table, waters, limits, batch)
     show(capsys, pd.Series({"waters": len(waters), "SoftSensor": ours, "extra trees": theirs}))
-    assert ours >= theirs
+    assert ours > theirs
