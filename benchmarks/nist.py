@@ -40,7 +40,7 @@ class Regression:
             return (self.residuals(b) ** 2).sum(axis=-1)
 
     def bounds(self, box):
-        """ "signed" keeps the starting values' sign; "symmetric" lies on both sides of zero."""
+        """A "signed" box keeps the parameters' signs; a "symmetric" one spans both."""
         largest = 10 * np.abs(self.starts).max(axis=1)
         if box == "symmetric":
             return np.column_stack([-largest, largest])

@@ -24,7 +24,7 @@ GROUPS = {
     "f20-24": slice(19, 24),
     "all": slice(None),
 }
-# Each library's best variant and population in the family, of those that docs/optimizers.md lists.
+# Each library's best variant and population in the family, of those that the evidence lists.
 FAMILIES = {
     "ga": ["pygmo sga 10", "niapy GeneticAlgorithm 25", "mealpy BaseGA 50"],
     "pso": [
@@ -72,8 +72,8 @@ def test_the_default_beats_other_families_on_a_fair_run(peer):
     assert share_reached("auto") > share_reached(peer) > share_reached("pygmo sga 10")
 
 
-def test_the_default_reaches_its_goal():
-    assert share_reached("auto") >= 68
+def test_the_default_reaches_an_eighth_more_targets_than_restarted_cma_es():
+    assert share_reached("auto") >= 1.125 * share_reached("cma fmin2 10")
 
 
 def test_our_cma_es_is_level_with_pycma():

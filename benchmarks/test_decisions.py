@@ -71,6 +71,7 @@ def test_optimum_of_concrete(data_dir, capsys):
         assert naive.extrapolates
     found = pd.DataFrame(rows, ["whole box", "prediction", "lower", "upper"]).T
     show(capsys, found)
+    # The yardstick is the strongest mix that was measured.
     assert found["prediction"].between(0.85 * y.max(), 1.15 * y.max()).all()
 
 

@@ -1,12 +1,16 @@
 """NIST's 27 certified regressions, each from 3 seeds with 10,000 evaluations. Run with -s."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from scipy import optimize
 
 import pybiooptim as pbo
 from benchmarks import nist
+from benchmarks.bbob import BudgetSpent
 
-SEEDS = 100, 101, 102
+SEEDS, EVALUATIONS = (100, 101, 102), 10_000
 every_box = pytest.mark.parametrize("box", ["signed", "symmetric"])
 
 
@@ -28,14 +32,48 @@ def count_solved(name, box, runs, results):
     return solved.sum()
 
 
+def differential_evolution(regression, bounds, seed):
+    """SciPy's least sum of squares, with five points per parameter, as on the BBOB functions."""
+    options = {"popsize": 5, "maxiter": EVALUATIONS // (5 * len(bounds)) - 1, "tol": 0}
+    options |= {"polish": False, "vectorized": True, "updating": "deferred", "seed": seed}
+    return optimize.differential_evolution(lambda b: regression.squares(b.T), bounds, **options).fun
+
+
+def restarted_least_squares(regression, bounds, seed):
+    """SciPy's least sum of squares from uniform starts, until the evaluations are spent."""
+    rng, sums = np.random.default_rng(seed), []
+
+    def residuals(b):
+        if len(sums) == EVALUATIONS:
+            raise BudgetSpent
+        errors = regression.residuals(b)
+        sums.append(errors @ errors)
+        return errors
+
+    options = {"bounds": bounds.T, "x_scale": "jac", "ftol": 1e-12, "xtol": 1e-15, "gtol": 1e-15}
+    with suppress(BudgetSpent):
+        while True:
+            with suppress(ValueError):  # the residuals are not finite at this start
+                optimize.least_squares(residuals, rng.uniform(*bounds.T), **options)
+    return np.nanmin(sums)
+
+
+def count_solved_by(peer, box, runs):
+    with np.errstate(all="ignore"):
+        solved = sum(r.is_solved(peer(r, r.bounds(box), seed)) for r, seed in runs)
+    print(f"| {peer.__name__} | {box} | {solved} of {len(runs)} |")
+    return solved
+
+
 @every_box
 def test_minimize(runs, box):
     solved = {}
     for method in ("auto", "cma", "ga"):
-        options = {"method": method, "max_evals": 10_000, "batched": True}
+        options = {"method": method, "max_evals": EVALUATIONS, "batched": True}
         results = [pbo.minimize(r.squares, r.bounds(box), **options, rng=seed) for r, seed in runs]
         solved[method] = count_solved(method, box, runs, results)
-    assert solved["auto"] >= max(55, *solved.values())
+    assert solved["auto"] == max(solved.values())
+    assert solved["auto"] >= 1.3 * count_solved_by(differential_evolution, box, runs)
 
 
 @every_box
@@ -52,5 +90,5 @@ def test_calibrate(runs, box):
             else:
                 print("another solution with the same sum:", regression.name)
     print(f"standard errors within {worst:.1e} of the certified ones")
-    assert solved >= 70
+    assert solved >= 1.1 * count_solved_by(restarted_least_squares, box, runs)
     assert worst < 1e-3

@@ -23,4 +23,4 @@ def test_fits_every_task(data_dir, capsys, name):
     mean = np.exp(np.mean(np.log(errors)))
     with capsys.disabled():
         print(f"\n| `{name}` | " + " | ".join(f"{error:.3f}" for error in [*errors, mean]) + " |")
-    assert mean < 1
+    assert mean < 1  # what predicting the mean of the target would score

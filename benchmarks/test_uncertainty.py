@@ -6,6 +6,8 @@ import pytest
 import pybiooptim as pbo
 from benchmarks.tasks import folds, load_tasks
 
+NOMINAL, SLACK = 0.9, 0.04
+
 
 def coverage(model, table, task, rows, by_group):
     """Each fold is tested after training on `rows` random rows of the others, or on all."""
@@ -34,5 +36,5 @@ def test_coverage(data_dir, capsys, name):
     cells = [f"{np.mean(s):.0%} ({min(s):.0%} to {max(s):.0%})".replace("%", "") for s in shares]
     with capsys.disabled():
         print(f"\n| `{name}` | " + " | ".join(cells) + " |")
-    assert all(0.86 <= mean <= 0.94 for mean in means[:2])
-    assert all(mean >= 0.86 for mean in means[2:])
+    assert all(abs(mean - NOMINAL) <= SLACK for mean in means[:2])
+    assert all(mean >= NOMINAL - SLACK for mean in means[2:])
