@@ -269,13 +269,17 @@ def _fill_scores(values: Floats, violations: Floats, scores: Floats) -> int:
 def replace(
     points: Floats, scores: Floats, new: Floats, new_scores: Floats, parents: Integers, ties: bool
 ) -> int:
-    """Put each new point in its parent's row if it is better, or `ties`. Return the best row."""
+    """Put each new point in its parent's row if it is better, or with `ties` if it is no worse.
+
+    Returns the best row.
+    """
     _require(scores.shape == (len(points), 2) and new_scores.shape == (len(parents), 2))
     _require(new.shape == (len(parents), points.shape[1]))
     _require_rows(parents, len(points))
     for i in range(len(parents)):
         row = parents[i]
-        if not _better(scores, row, new_scores, i) if ties else _better(new_scores, i, scores, row):
+        is_no_worse = not _better(scores, row, new_scores, i)
+        if is_no_worse if ties else _better(new_scores, i, scores, row):
             scores[row, 0], scores[row, 1] = new_scores[i, 0], new_scores[i, 1]
             for j in range(points.shape[1]):
                 points[row, j] = new[i, j]
