@@ -44,7 +44,7 @@ def stage(name: str) -> Iterator[None]:
         stages.pop()
 
 
-def counted(noun: str, items: Iterable[Item]) -> Iterator[Item]:
+def in_stages(noun: str, items: Iterable[Item]) -> Iterator[Item]:
     """The items, each in a stage such as "fold 2 of 4"."""
     total = f" of {len(items)}" if isinstance(items, Sized) else ""
     for number, item in enumerate(items, 1):

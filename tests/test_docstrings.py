@@ -4,21 +4,33 @@ import ast
 import dataclasses
 import doctest
 import inspect
+import re
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 from numpydoc.docscrape import NumpyDocString
 
+REFERENCE = Path(__file__).parents[1] / "docs" / "reference"
 MODULES = ["", ".analysis", ".claims", ".datasets", ".plots", ".report", ".storage", ".tables"]
 
 
-def public_names():
-    found = {}
-    for module in (import_module(f"pybiooptim{name}") for name in MODULES):
-        for name in getattr(module, "__all__", ()):
-            if callable(value := getattr(module, name)) and value not in found.values():
-                found[f"{module.__name__}.{name}"] = value
+def exported(module):
+    values = {name: getattr(import_module(module), name) for name in import_module(module).__all__}
+    return {f"{module}.{name}": value for name, value in values.items() if callable(value)}
+
+
+def names_in_the_reference():
+    text = "".join(page.read_text(encoding="utf-8") for page in sorted(REFERENCE.glob("*.rst")))
+    found, module = {}, None
+    for directive, name in re.findall(r"^\.\. (auto\w+|currentmodule):: ([\w.]+)", text, re.M):
+        if directive == "currentmodule":
+            module = name
+        elif directive == "automodule":
+            found |= exported(name)
+        else:
+            found[f"{module}.{name}"] = getattr(import_module(module), name)
     return found
 
 
@@ -33,7 +45,7 @@ def public_methods(names):
     }
 
 
-NAMES = public_names()
+NAMES = names_in_the_reference()
 METHODS = public_methods(NAMES)
 
 
@@ -59,10 +71,18 @@ def says_default(text, default):
     return "default " in text and not isinstance(default, str | int | float | None)
 
 
+@pytest.mark.parametrize("module", MODULES)
+def test_the_reference_has_every_public_name(module):
+    public = exported(f"pybiooptim{module}")
+    assert [name for name, value in public.items() if value not in NAMES.values()] == []
+
+
 @pytest.mark.parametrize("name", NAMES | METHODS)
 def test_every_parameter_has_its_type_and_default(name):
     value = (NAMES | METHODS)[name]
     types, parameters = documented(value), inspect.signature(value).parameters
+    if inspect.isabstract(value):  # users get one from a method, and never call the class
+        return
     wanted = {key: own for key, own in parameters.items() if key != "self" and key[0] != "_"}
     assert [key for key in wanted if key not in types] == []
     if is_result(value):

@@ -1,4 +1,6 @@
-"""Builds the API reference from the docstrings. docs/contributing.md has the command."""
+"""Builds the API reference from the docstrings. docs/api.md has the command."""
+
+from typing import Any
 
 from pybiooptim import __version__
 
@@ -9,10 +11,21 @@ autodoc_typehints = "none"  # each docstring gives the types in users' words
 autodoc_member_order = "bysource"
 autodoc_default_options = {
     "members": True,
-    # What scikit-learn's own base classes and Python's add is documented there.
-    "inherited-members": "BaseEstimator, BaseException, BaseCrossValidator, dict, tuple, str",
-    "exclude-members": "set_fit_request, set_predict_request, set_score_request, set_split_request",
+    "inherited-members": "object, BaseException, str, tuple",
 }
 numpydoc_show_class_members = False
-# Parameters that are missing, unknown, or without a type or a description, and unknown sections.
-numpydoc_validation_checks = {"GL06", "PR01", "PR02", "PR04", "PR07", "PR10"}
+# Unknown sections, and parameters that are unknown or lack a type or a description. The tests look
+# for missing ones, since numpydoc would ask that of a result's attributes too.
+numpydoc_validation_checks = {"GL06", "PR02", "PR04", "PR07", "PR10"}
+
+
+def _is_scikit_learns(_app: Any, _kind: str, _name: str, member: Any, *_: Any) -> bool | None:
+    """What the estimators inherit from scikit-learn is documented there."""
+    return (
+        str(getattr(getattr(member, "fget", member), "__module__", "")).startswith("sklearn")
+        or None
+    )
+
+
+def setup(app: Any) -> None:
+    app.connect("autodoc-skip-member", _is_scikit_learns)

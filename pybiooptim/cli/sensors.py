@@ -5,18 +5,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import pybiooptim as pbo
-
 
 def is_sensor(model: Any) -> bool:
     return hasattr(model, "layout_")
 
 
 def load_sensor(path: Path) -> Any:
-    model = pbo.load(path)
-    if not is_sensor(model):
-        raise ValueError(f"{path} holds a {type(model).__name__}, not a fitted sensor.")
-    return model
+    from pybiooptim.storage import loading
+
+    return loading.load_sensor(path)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from pybiooptim._parameters import (
     make_rng,
     refuse,
 )
-from pybiooptim._progress import counted
+from pybiooptim._progress import in_stages
 from pybiooptim._types import Seed
 from pybiooptim.optimizers import Optimizer, resolve
 from pybiooptim.regressors.base import Rows
@@ -213,7 +213,7 @@ class BPRegressor(DenseRegressor):
         splits = min(max(members // 2, 1), _MOST_SPLITS) if is_split else 1
         runs = [
             self._train(solver, network, *hold_out(rows, fraction, rng), len(share), rng)
-            for share in counted("group", np.array_split(np.arange(self.n_restarts), splits))
+            for share in in_stages("group", np.array_split(np.arange(self.n_restarts), splits))
         ]
         scores = np.concatenate([training.scores for training, _ in runs])
         self._refuse_divergence(scores.min(), self.learning_rate)

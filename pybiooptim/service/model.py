@@ -11,7 +11,8 @@ from pybiooptim._series import parse_times
 from pybiooptim.service.answers import FlatAnswers, Observation, from_table, refusal
 from pybiooptim.service.columns import SensorColumns, matcher
 from pybiooptim.service.log import cleaned, log, log_once
-from pybiooptim.storage import load, locked, save_version, version_name
+from pybiooptim.storage import locked, save_version, version_name
+from pybiooptim.storage.loading import load_sensor
 
 
 class ServedModel:
@@ -50,9 +51,7 @@ class ServedModel:
     def _refresh(self) -> None:
         if (found := self._fingerprint()) == self._seen:
             return
-        sensor = load(self.path)
-        if not hasattr(sensor, "layout_"):
-            raise ValueError(f"{self.path} holds a {type(sensor).__name__}, not a fitted sensor.")
+        sensor = load_sensor(self.path)
         self.sensor, self._seen = sensor.set_params(verbose=False), found
         self.columns, self.version = SensorColumns.of(sensor), version_name(sensor)
         self.find, self.loaded_until = matcher(self.columns.every), self._last_reading()

@@ -4,10 +4,11 @@ from pybiooptim.storage.atomic import locked
 from pybiooptim.storage.container import FORMAT_VERSION
 from pybiooptim.storage.loading import load
 from pybiooptim.storage.saving import save
-from pybiooptim.storage.versions import kept_versions, rollback, save_version, version_name
+from pybiooptim.storage.versions import Version, kept_versions, rollback, save_version, version_name
 
 __all__ = [
     "FORMAT_VERSION",
+    "Version",
     "kept_versions",
     "load",
     "locked",

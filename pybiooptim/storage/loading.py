@@ -43,3 +43,11 @@ def load(path: str | os.PathLike[str]) -> Any:
     if not is_model(model):
         raise damaged(path, "it holds no model")
     return model
+
+
+def load_sensor(path: str | os.PathLike[str]) -> Any:
+    """`load`, for the commands that need a fitted sensor."""
+    model = load(path)
+    if not hasattr(model, "layout_"):
+        raise ValueError(f"{path} holds a {type(model).__name__}, not a fitted sensor.")
+    return model

@@ -40,6 +40,15 @@ class Version:
         When it was written, in the computer's time zone.
     path : Path
         Its file, which `pybiooptim.load` reads.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> from pybiooptim import storage
+    >>> for size in (20, 30):
+    ...     storage.save_version(pbo.GA(size), "ga.pbo", "fit")
+    >>> pbo.load(storage.kept_versions("ga.pbo")[0].path)
+    GA(population_size=20)
     """
 
     number: int

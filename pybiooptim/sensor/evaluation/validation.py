@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pybiooptim._progress import counted
+from pybiooptim._progress import in_stages
 from pybiooptim._types import Booleans, Floats, Integers
 from pybiooptim.sensor.data.clock import Clock
 from pybiooptim.sensor.data.records import Examples, Labs, Readings, Results, locate, running_counts
@@ -59,7 +59,7 @@ def validate(
 ) -> tuple[HeldOut, dict[str, float]]:
     """The held-out predictions, and the weight that each member of an ensemble has earned."""
     build = partial(choose_trainer(kind.trainer, rows), specification)
-    fitted = [_train(kind, build, rows, clock, fold) for fold in counted("fold", scheme.folds)]
+    fitted = [_train(kind, build, rows, clock, fold) for fold in in_stages("fold", scheme.folds)]
     places = np.concatenate([fold.test for fold in scheme.folds])
     groups, y = rows.batch[places] if specification.grouped else places, rows.y[places]
     parts = owners = np.repeat(np.arange(len(fitted)), [len(each.test) for each in fitted])

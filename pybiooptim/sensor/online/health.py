@@ -57,6 +57,15 @@ class Health:
         From when it has been well, or unwell, as far back as it remembers.
     advice : list of str
         What to do, if anything.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_plant_record(days=30)
+    >>> sensor = pbo.SoftSensor("out_cod", plant.inputs, "date", lab_delay="8h", verbose=False)
+    >>> health = sensor.fit(plant.table).health()
+    >>> health.ok, health.reasons
+    (True, [])
     """
 
     ok: bool

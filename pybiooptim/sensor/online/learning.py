@@ -28,6 +28,14 @@ class Update:
         Lab values that the sensor lacked, had with another value, or had as they are.
     labs_too_old, labs_without_inputs : int
         Lab values that were not learned: from before the memory, or with no reading.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_plant_record(days=30)
+    >>> sensor = pbo.SoftSensor("out_cod", plant.inputs, "date", lab_delay="8h", verbose=False)
+    >>> print(sensor.fit(plant.table[:300]).update(plant.table[300:306]).last_update_)
+    Rows: 6 new. Lab values: 1 new.
     """
 
     rows_new: int = 0

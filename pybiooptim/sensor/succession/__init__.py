@@ -2,5 +2,6 @@
 
 from pybiooptim.sensor.succession.handover import hand_over
 from pybiooptim.sensor.succession.refitting import Refit, refit
+from pybiooptim.sensor.succession.trial import TrialScore
 
-__all__ = ["Refit", "hand_over", "refit"]
+__all__ = ["Refit", "TrialScore", "hand_over", "refit"]

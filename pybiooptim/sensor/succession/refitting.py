@@ -29,6 +29,15 @@ class Refit:
         `challenger`, and the `verdict`.
     challenger : SoftSensor or None
         If it won, the challenger as it was fitted on the whole table.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_plant_record(days=60)
+    >>> sensor = pbo.SoftSensor("out_cod", plant.inputs, "date", lab_delay="8h", verbose=False)
+    >>> outcome = pbo.refit(sensor.fit(plant.table[:300]), plant.table)
+    >>> outcome.replaced or outcome.sensor is sensor
+    True
     """
 
     replaced: bool

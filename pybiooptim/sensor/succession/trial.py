@@ -36,6 +36,15 @@ class TrialScore:
         Each one's RMSE.
     verdict : str
         "better", "worse" or "not clearly better", said of the challenger.
+
+    Examples
+    --------
+    >>> import pybiooptim as pbo
+    >>> plant = pbo.datasets.simulate_plant_record(days=60)
+    >>> sensor = pbo.SoftSensor("out_cod", plant.inputs, "date", lab_delay="8h", verbose=False)
+    >>> score = pbo.refit(sensor.fit(plant.table[:300]), plant.table).comparisons["out_cod"]
+    >>> score.lab_values >= 10
+    True
     """
 
     lab_values: int
