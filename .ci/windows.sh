@@ -45,8 +45,8 @@ END
 
   export WINEPREFIX=$work/wine WINEDEBUG=-all LC_ALL=C.UTF-8
   export WINEPATH="Z:$work/windows;Z:$work/windows/Library/bin"
-  # Microsoft's own C runtime, which comes with this Python.
-  export WINEDLLOVERRIDES="ucrtbase,msvcp140,vcruntime140,vcruntime140_1=n,b"
+  # Microsoft's own C and OpenMP runtimes, which come with this Python.
+  export WINEDLLOVERRIDES="ucrtbase,msvcp140,vcomp140,vcruntime140,vcruntime140_1=n,b"
   # No offer to download .NET or a browser, no debugger that waits after a crash, and no WMI:
   # Wine's aborts when Python asks it for the system's version.
   WINEDLLOVERRIDES+=";mscoree,mshtml,winedbg.exe,wbemprox="
