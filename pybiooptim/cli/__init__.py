@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import errno
 import gc
 import io
 import os
@@ -59,15 +60,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
             return _run(given or ["--help"])
-        except BrokenPipeError:
-            pass  # the reader has seen enough
         except (ValueError, OSError, MemoryError) as error:
-            say(f"Error: {worded(error)}")
+            if not _is_closed_pipe(error):  # then the reader has seen enough
+                say(f"Error: {worded(error)}")
     try:
         sys.stdout.flush()
     except OSError:
         discard(sys.stdout)
     return 1
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    if os.name == "nt" and isinstance(error, OSError) and error.filename is None:
+        return error.errno in (errno.EINVAL, errno.EPIPE)  # Windows mostly gives the first
+    return isinstance(error, BrokenPipeError)
 
 
 def _prepare_streams() -> None:

@@ -28,6 +28,8 @@ def worded(problem: BaseException | str) -> str:
     """The problem as a sentence, which the system's own errors are not."""
     if isinstance(problem, MemoryError):
         return "There is not enough memory for this."
+    if isinstance(problem, FileNotFoundError) and problem.filename:
+        return f"{problem.filename}: No such file or directory."  # Windows has several wordings
     if isinstance(problem, OSError) and problem.strerror:
         return f"{problem.filename or 'Standard output'}: {problem.strerror}."
     return str(problem)
