@@ -139,7 +139,8 @@ def test_accounts_that_share_a_model_each_take_the_lock():
         "for account in (0, 1001, 1002, 1001):\n"
         "    os.seteuid(0); os.setegid(account); os.seteuid(account)\n"
         "    with locked(path):\n"
-        "        save_version(pbo.GA(pbo.load(path).population_size + 1), path, 'update')"
+        "        save_version(pbo.GA(pbo.load(path).population_size + 1), path, 'update')\n"
+        "os.seteuid(0)"
     )
     with tempfile.TemporaryDirectory() as folder:  # pytest's own are private
         path = Path(folder, "model.pbo")
