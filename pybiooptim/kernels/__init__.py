@@ -48,8 +48,8 @@ class Backend:
     name : str
         "cpp" for the C++ core, or "numba" for the slower kernels that need no compiler.
     instruction_set : str
-        The processor's vector instructions in use: "baseline", "avx2" or "avx512". It is "host"
-        on Numba, which chooses its own.
+        The processor's vector instructions in use: "sse2", "avx2", "avx512", "neon" or, on other
+        processors, "baseline". It is "host" on Numba, which chooses its own.
     threads : int
         The most threads that one computation uses.
 

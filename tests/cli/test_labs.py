@@ -1,7 +1,6 @@
 """Composites, several targets, labels, limits and forecasts, through the commands."""
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 
@@ -76,5 +75,6 @@ def test_two_targets_are_recommended_and_exported():
     np.testing.assert_allclose(rows["dose"], expected["dose"])
     assert run("export two.pbo --json").json["inputs"][2:] == ["salt=alum", "salt=ferric"]
     x = pd.get_dummies(jars[["in_cod", "dose", "salt"]]).to_numpy(float)
+    onnxruntime = pytest.importorskip("onnxruntime")
     (upper,) = onnxruntime.InferenceSession("two.onnx").run(["sludge_upper"], {"inputs": x})
     np.testing.assert_allclose(upper, sensor.predict(jars)["sludge"]["upper"], 1e-6)

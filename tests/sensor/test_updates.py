@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pybiooptim.sensor import operations, soft_sensor
+from pybiooptim.sensor import operations, per_target
 from pybiooptim.sensor.models import gaussian_process, tuning
 from pybiooptim.sensor.models.model import WINDOW
 from tests.sensor.plants import KINDS, TIMED, assert_same, fitted, rmse, stream, unordered
@@ -128,7 +128,7 @@ def interrupt(*_, **__):
     ("method", "home", "name"),
     [
         ("fit", tuning, "tune"),
-        ("fit", soft_sensor, "make_scores"),
+        ("fit", per_target, "make_scores"),
         ("update", operations, "evict"),
         ("update", gaussian_process.GaussianProcess, "infer"),
     ],
