@@ -28,7 +28,7 @@ def plant(timed):
 @pytest.mark.parametrize("timed", [True, False])
 def test_they_are_not_learned_as_half_the_limit(timed):
     model, table, truth, limit, cut = plant(timed)
-    halves = table.assign(y=table["y"].replace(f"<{limit}", limit / 2).astype(float))
+    halves = table.assign(y=table["y"].replace(f"<{limit}", str(limit / 2)).astype(float))
     naive = copy(model).fit(halves[:cut]).replay(halves[cut:])
     answer, above = model.replay(table[cut:]), truth > limit
     assert rmse(answer[above], truth[above]) < min(0.25, rmse(naive[above], truth[above]) / 2)

@@ -18,7 +18,7 @@ CUT = 200
 @cache
 def digester():
     """Simulated: gas follows the feed, which is low at weekends and otherwise wanders."""
-    rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=300)
+    rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=300, unit="us")
     feed = 20 - 5 * (days.day_of_week > 4) + lfilter([1], [1, -0.7], rng.normal(size=300))
     table = pd.DataFrame({"date": days, "feed": feed, "heat": rng.normal(size=300)})
     table["gas"] = 3 * feed + 0.5 * rng.normal(size=300)
@@ -77,9 +77,9 @@ def test_past_the_plan_the_interval_widens_and_outside_the_data_it_is_unfamiliar
 def test_a_dead_time_is_forecast_from_readings_already_taken():
     model, _, future = fitted("stream")
     answer = model.forecast(12)
-    assert rmse(answer[:5], future["truth"][:5]) < 1.2
+    assert rmse(answer.iloc[:5], future["truth"].iloc[:5]) < 1.2
     width = answer["upper"] - answer["lower"]
-    assert width[:5].max() < width[5:].min() / 1.5
+    assert width.iloc[:5].max() < width.iloc[5:].min() / 1.5
 
 
 def test_a_forecast_uses_no_value_that_is_not_due_and_changes_nothing():
