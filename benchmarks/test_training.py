@@ -16,7 +16,7 @@ from pybiooptim import kernels
 
 
 def network(units, **settings):
-    plain = {"n_restarts": 1, "validation_fraction": 0, "random_state": 0}
+    plain = {"n_restarts": 1, "validation_fraction": 0, "random_state": 0, "solver": "lm"}
     return pbo.BPRegressor(units, **plain | settings)
 
 
