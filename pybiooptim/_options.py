@@ -29,9 +29,9 @@ def option(name: str, value: Any = ...) -> str:
 
 
 @contextmanager
-def options_as_flags() -> Iterator[None]:
-    """Word every message that is made inside for the command line."""
-    token = _AS_FLAGS.set(True)
+def options_as_flags(flags: bool = True) -> Iterator[None]:
+    """Word every message that is made inside for the command line, or else with keywords."""
+    token = _AS_FLAGS.set(flags)
     try:
         yield
     finally:

@@ -8,10 +8,10 @@ from difflib import get_close_matches
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo
 
+from pybiooptim._options import options_as_flags
 from pybiooptim.service.log import hide
-from pybiooptim.tables.options import parse_span
+from pybiooptim.tables.options import check_zone, parse_span
 
 READINGS, LAB, ANSWERS = ROLES = ("readings", "lab", "answers")
 _FILES = ("trust", "certificate", "key")
@@ -93,7 +93,8 @@ class Config:
 def read_config(path: Path) -> Config:
     path = path.expanduser()
     try:
-        return _config(tomllib.loads(path.read_text("utf-8-sig")), path.absolute().parent)
+        with options_as_flags(False):
+            return _config(tomllib.loads(path.read_text("utf-8-sig")), path.absolute().parent)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -113,11 +114,7 @@ def _config(given: dict[str, Any], folder: Path) -> Config:
     }
     if zero := [name for name in ("step", "poll") if spans[name] == 0]:
         raise ValueError(f"{zero[0]} must be above zero.")
-    if "timezone" in given:
-        try:
-            ZoneInfo(given["timezone"])
-        except (KeyError, ValueError, OSError):
-            raise ValueError("timezone must be a zone's name, such as Europe/Berlin.") from None
+    check_zone(given.get("timezone"))
     _check_apart(sections)
     return Config(sections, given.get("timezone"), **spans)
 

@@ -85,15 +85,19 @@ class ReadOptions:
             self.long.pop()  # a column of qualities is found by its name
         if self.long and len(set(self.long)) < max(2, len(self.long)):
             refuse("long", self.long, "the column of names and then the column of values")
-        try:
-            if self.timezone is not None:
-                ZoneInfo(self.timezone)
-        except (KeyError, ValueError, TypeError, OSError):
-            refuse("timezone", self.timezone, "a zone's name, such as 'Europe/Berlin'")
+        check_zone(self.timezone)
 
     def to_remember(self) -> dict[str, Any]:
         kept = {name: getattr(self, name) for name in (*_OF_THE_PLANT, *_OF_THE_LAYOUT)}
         return kept | {"step": None if self.step is None else str(self.step)}
+
+
+def check_zone(timezone: Any) -> None:
+    try:
+        if timezone is not None:
+            ZoneInfo(timezone)
+    except (KeyError, ValueError, TypeError, OSError):
+        refuse("timezone", timezone, "a zone's name, such as 'Europe/Berlin'")
 
 
 def parse_span(name: str, given: Any, are_dates: bool) -> float:
