@@ -65,8 +65,8 @@ class PerTarget:
 
         Columns: `time` and `batch` if the sensor has them, `measured`, `prediction`, `lower`,
         `upper`, the baselines `linear`, `mean` and, with time, `last_lab`, for timed batches
-        `without_own_labs`, and `below_limit` if some results were. The bounds are NaN where there
-        were no other errors to calibrate on.
+        `without_own_labs`, and `below_limit` or `above_limit` if some results were. The bounds are
+        NaN where there were no other errors to calibrate on.
         """
         return self._each(lambda own: held_out_table(own.fitted_, own.validation_))
 

@@ -65,6 +65,7 @@ class Column:
     kind: str = ""
     values: Any = None
     is_below: Any = False  # which values are limits that the result lay below
+    is_above: Any = False
 
     def part(self, rows: slice | np.ndarray) -> "Column":
         if isinstance(rows, slice):

@@ -32,9 +32,7 @@ def convert(columns: Columns) -> tuple[pd.DataFrame, dict[str, Any]]:
     learned["columns"] = {name: column.kind for name, column in columns.items()}
     table = pd.DataFrame({name: column.values for name, column in columns.items()}, copy=False)
     learned["dates"] = split_dates.join_dates(table, columns)
-    learned["censored"] = [c.name for c in columns.of_kind(*NUMERIC) if np.any(c.is_below)]
-    for name in learned["censored"]:
-        table[qualifiers.limit_column(name)] = table[name].where(columns[name].is_below) * 1.0
+    learned["censored"] = qualifiers.add_limits(table, columns)
     return table, learned
 
 

@@ -11,7 +11,7 @@ from pybiooptim._options import listed
 from pybiooptim._parameters import refuse
 from pybiooptim.tables.notes import Advice, Note, Refusal, counted, refusal
 from pybiooptim.tables.options import ReadOptions, parse_span
-from pybiooptim.tables.qualifiers import limit_column
+from pybiooptim.tables.qualifiers import limit_column, limit_columns
 
 _MOST_EMPTY_CELLS = 50_000_000
 
@@ -119,6 +119,11 @@ def widen(
     if limit_column(value) in table:  # a mean is below a limit only if all of its values are
         limits = _means(table[limit_column(value)], places, keys, headings)
         parts.append(limits.dropna(axis=1, how="all").rename(columns=limit_column))
+    if (tops := limit_column(value, "above")) in table:  # but it is too low if any of them is
+        least = parts[1].where(_means(table[tops].notna(), places, keys, headings) > 0)
+        parts.append(
+            least.dropna(axis=1, how="all").rename(columns=lambda n: limit_column(n, "above"))
+        )
     return pd.concat(parts, axis=1), notes
 
 
@@ -181,7 +186,7 @@ def _last_values(
         return None
     every = pd.Series(places, table.index)
     shared = every[every.duplicated(keep=False)]
-    for name in table.columns.drop([value, limit_column(value)], errors="ignore"):
+    for name in table.columns.drop([value, *limit_columns(value)], errors="ignore"):
         if 4 * len(shared) > len(table) and _tells_apart(table[name][shared.index], shared):
             raise refusal(
                 "long",

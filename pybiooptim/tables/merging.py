@@ -23,7 +23,7 @@ from pybiooptim.tables.pairing import (
     separate_repeated_hours,
     sides_of,
 )
-from pybiooptim.tables.qualifiers import limit_column
+from pybiooptim.tables.qualifiers import limit_columns
 
 _DAY = 86400e6  # microseconds
 Tolerance = str | float | datetime.timedelta | np.timedelta64 | None
@@ -181,7 +181,8 @@ def _lab_values(readings: pd.DataFrame, lab: Side, role: str, notes: list[Note])
     if names:
         text = f"Both tables have {listed(names)}, so the {role}'s became {listed(names.values())}."
         notes.append(Note("renamed", text))
-    names |= {limit_column(old): limit_column(new) for old, new in names.items()}
+    for old, new in list(names.items()):
+        names.update(zip(limit_columns(old), limit_columns(new), strict=True))
     return values.rename(columns=names)
 
 
@@ -257,11 +258,11 @@ def _without_replicates(
         return values, samples
     keys, values = [samples["batch"], samples["time"]], values.loc[samples.index]
     merged = values.groupby(keys).transform("last")
-    for name in [name for name in values if limit_column(name) in values]:
+    for name in values:
         # A result and its limit come from one row: a measured one replaces "<0.5" altogether.
-        pair = [name, limit_column(name)]
-        rows = values.index.to_series().where(values[pair].notna().any(axis=1))
-        merged[pair] = values[pair].reindex(rows.groupby(keys).transform("last")).to_numpy()
+        if len(own := [name, *values.columns.intersection(limit_columns(name))]) > 1:
+            rows = values.index.to_series().where(values[own].notna().any(axis=1))
+            merged[own] = values[own].reindex(rows.groupby(keys).transform("last")).to_numpy()
     text = f"Merged {counted(is_repeat.sum(), 'lab row')} with an earlier one of the same time"
     notes.append(Note("repeats", f"{text}: the last value in each column stands."))
     return merged, samples[~is_repeat]

@@ -35,9 +35,10 @@ def read_numbers(columns: Columns) -> str | None:
     codes = [float(code) for code in options.missing if re.fullmatch(_NUMERIC_MARKER, code)]
     for column, own in stored.items():
         found = [file.read(file.columns[column.name]) for file in files]
-        values, column.is_below = map(np.concatenate, zip(*found, strict=True))
+        values, sides = map(np.concatenate, zip(*found, strict=True))
+        column.is_below, column.is_above = sides < 0, sides > 0
         values = values if own is None else np.where(own.isna(), values, own.astype(float))
-        is_code = (np.isinf(values) | np.isin(values, codes)) & ~column.is_below
+        is_code = (np.isinf(values) | np.isin(values, codes)) & (sides == 0)
         column.report(is_code, "with a marker as missing")
         values[is_code], column.values = np.nan, values
     return options.decimal or files[0].others_mark or files[0].remembered
@@ -63,19 +64,19 @@ class _File:
         self.remembered: str | None = options.like.get("decimal") if is_alike else None
 
     def read(self, column: Column) -> tuple[np.ndarray, np.ndarray]:
-        """The values, and which of them are limits that the result lies below (inf if unstated)."""
-        text, is_below = column.text, np.zeros(len(column.text), bool)
+        """The values, and -1 or 1 at limits (inf if unstated) that a result is below or above."""
+        text, sides = column.text, np.zeros(len(column.text), np.int8)
         is_written = cells.holds_other(text, cells.NUMERALS)
         for markers in (self.options.missing, cells.MARKERS):  # some, such as "--", are numerals
             is_written |= cells.is_among(text, markers)
             if (values := self._plain(column.name, cells.blank(text, is_written))) is not None:
                 break
         else:
-            values, is_written = np.empty(len(text)), ~is_below
+            values, is_written = np.empty(len(text)), sides == 0
         if is_written.any():
             values = values.copy()
-            values[is_written], is_below[is_written] = self._written(column.part(is_written))
-        return values, is_below
+            values[is_written], sides[is_written] = self._written(column.part(is_written))
+        return values, sides
 
     def _plain(self, name: str, text: pa.Array) -> np.ndarray | None:
         """The quick way, for a column of bare numbers with one decimal mark."""
@@ -114,17 +115,17 @@ class _File:
         is_true, is_false = (cells.matches(text, f"(?i:{word})") for word in ("true", "false"))
         values = np.select([is_true, is_false, is_undetected], [1, 0, np.inf], values)
         is_below = (is_below & ~np.isnan(values)) | is_undetected
+        is_above = cells.matches(bound, "[>≥]=?") & np.isfinite(values)
         is_flagged = (cells.matches(bound, "E") | cells.matches(flag, ".+")) & ~is_below
         is_lost = cells.mask(part.text.is_valid()) & np.isnan(values) & ~is_missing
         part.report(is_missing, "with a marker as missing")
         part.report(is_accounted, "with brackets or a trailing minus as negative")
         part.report(cells.matches(after, " ?%"), "without the percent sign")
-        part.report(cells.matches(bound, "[>≥]=?"), "above the range as its top")
         part.report(is_flagged, "without the lab's qualifier")
         part.report(is_true | is_false, "with true or false as 1 or 0")
         advice = [] if self.options.long else [part.keep_as_text]
         part.report(is_lost, "with no plain number as missing", *advice)
-        return values, is_below
+        return values, np.select([is_below, is_above], [-1, 1])
 
     def _magnitudes(self, part: Column, digits: pa.Array) -> np.ndarray:
         has_comma = ~cells.matches(digits, cells.MAGNITUDE["."]) & cells.mask(digits.is_valid())

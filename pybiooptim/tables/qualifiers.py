@@ -1,4 +1,4 @@
-"""What a file says about its values: that they are of bad quality, or lie below a limit."""
+"""What a file says about its values: that they are of bad quality, or lie beyond a limit."""
 
 import re
 from typing import Any
@@ -8,9 +8,10 @@ import pandas as pd
 
 from pybiooptim._columns import QUALITY_NAME, VALUE_NAME, plain_name
 from pybiooptim._options import listed
+from pybiooptim._parameters import check_choice
 from pybiooptim._series import as_frame, parse_numbers
 from pybiooptim.tables import cells
-from pybiooptim.tables.columns import Column, Columns
+from pybiooptim.tables.columns import NUMERIC, Column, Columns
 from pybiooptim.tables.notes import Advice, Note, counted
 from pybiooptim.tables.options import BELOW_LIMIT, ReadOptions
 
@@ -18,13 +19,19 @@ _QUALIFIER_NAME = re.compile(r"(?:lab)?(?:qual|flag|remark|letter|censor|detect(
 _CODE_NAME = re.compile(r"(?:_cd|_CD|(?<![A-Z])Q|_q)$")  # not cadmium, nor "Seq"
 GOOD_QUALITY = r"(?i:good.*|true|ok)|19[2-9]|2[01][0-9]"  # in words, or as OPC's codes
 _BELOW = rf"[<≤]=?|UJ?|{cells.UNDETECTED}"
+_ABOVE = "[>≥]=?"
+SIDES = ("below", "above")
 
 
-def limit_column(name: Any) -> str:
-    return f"{name} below limit"
+def limit_column(name: Any, side: str = "below") -> str:
+    return f"{name} {side} limit"
 
 
-def detection_limits(table: Any, name: Any) -> np.ndarray:
+def limit_columns(name: Any) -> list[str]:
+    return [limit_column(name, side) for side in SIDES]
+
+
+def detection_limits(table: Any, name: Any, side: str = "below") -> np.ndarray:
     r"""Give the detection limit of each result that the lab reported as below one.
 
     Parameters
@@ -33,6 +40,8 @@ def detection_limits(table: Any, name: Any) -> np.ndarray:
         A result of `read_table` or `merge_lab`.
     name : str
         The column of results.
+    side : {"below", "above"}, default "below"
+        "above" gives the top of the lab's range instead, for results such as ``>2400``.
 
     Returns
     -------
@@ -48,7 +57,8 @@ def detection_limits(table: Any, name: Any) -> np.ndarray:
     >>> pbo.tables.detection_limits(pbo.read_table("lab.csv"), "nitrate").tolist()
     [nan, 0.05]
     """
-    table, wanted = as_frame(table), plain_name(limit_column(name))
+    check_choice("side", side, SIDES)
+    table, wanted = as_frame(table), plain_name(limit_column(name, side))
     found = [column for column in table.columns if plain_name(column) == wanted]
     return parse_numbers(table[found[0]]) if found else np.full(len(table), np.nan)
 
@@ -107,12 +117,13 @@ def _apply_qualifiers(flag: Column, results: list[Column]) -> None:
         return
     text = cells.normal_column(flag.text)
     # In a column of remarks, "nil" means that there are none.
-    if not (is_below := cells.matches(text, _BELOW) & ~cells.matches(text, "(?i:nil)")).any():
+    is_below = cells.matches(text, _BELOW) & ~cells.matches(text, "(?i:nil)")
+    if not ((is_above := cells.matches(text, _ABOVE)) | is_below).any():
         return
     results = [column for column in results if column is not flag]
     subjects = _namesakes(flag, results, _QUALIFIER_NAME) or _only_result(results)
     if not subjects:
-        sides, is_sign = _neighbours(flag, results), cells.matches(text, "[<≤]=?")
+        sides, is_sign = _neighbours(flag, results), cells.matches(text, "[<≤]=?") | is_above
         if len(sides) == 2 and is_named and is_sign.any():
             why = f"may speak of {sides[0].name!r} or {sides[1].name!r}. Name the column after one"
             raise flag.refusal("qualifier", is_sign, why, flag.keep_as_text)
@@ -120,6 +131,7 @@ def _apply_qualifiers(flag: Column, results: list[Column]) -> None:
     for column in subjects:
         flag.kind, column.is_below = "text", column.is_below | is_below
         column.values = np.where(is_below & np.isnan(column.values), np.inf, column.values)
+        column.is_above = column.is_above | (is_above & np.isfinite(column.values))
 
 
 def _namesakes(flag: Column, results: list[Column], word: re.Pattern[str]) -> list[Column]:
@@ -146,6 +158,17 @@ def _neighbours(flag: Column, results: list[Column], least_flags: int = 1) -> li
     sides = [side for side in (-1, 1) if all(order[p + side] in results for p in places)]
     beside = [order[order.index(flag) + side] for side in sides]
     return [column for column in beside if column and len(places) >= least_flags]
+
+
+def add_limits(table: pd.DataFrame, columns: Columns) -> list[str]:
+    """Add a column for each kind of limit met. Returns the names that have results below one."""
+    for column in columns.of_kind(*NUMERIC):
+        for side, marks in zip(SIDES, (column.is_below, column.is_above), strict=True):
+            if np.any(marks):
+                table[limit_column(column.name, side)] = table[column.name].where(marks) * 1.0
+        if np.any(column.is_above):
+            column.report(column.is_above, "above the range as its top, with a column of the tops")
+    return [column.name for column in columns.of_kind(*NUMERIC) if np.any(column.is_below)]
 
 
 def substitute_limits(

@@ -77,8 +77,8 @@ def check_enough(layout: Layout, rows: Readings, pending: int) -> None:
         )
     if count(rows.sampled & ~rows.censored) < FEWEST_LABS:
         raise ValueError(
-            f"Nearly all lab values of {layout.target!r} are below their detection limit: a sensor "
-            f"needs at least {FEWEST_LABS} that were measured."
+            f"Nearly all lab values of {layout.target!r} are below their detection limit, or above "
+            f"the lab's range: a sensor needs at least {FEWEST_LABS} that were measured."
         )
     for name, empty in layout.by_input(np.isnan(rows.x)).items():
         if empty.all():

@@ -24,7 +24,7 @@ from pybiooptim.tables import detection_limits
 from pybiooptim.tables.options import parse_span
 
 _SECOND = pd.Timedelta(seconds=1)
-_BELOW = r"^\s*[<≤]=?\s*"
+_SIGNS = {"below": r"^\s*[<≤]=?\s*", "above": r"^\s*[>≥]=?\s*"}
 _KINDS = {
     "number": "numbers",
     "duration": "durations",
@@ -122,15 +122,17 @@ class Layout:
 
     def read_target(self, table: pd.DataFrame) -> tuple[Floats, Floats]:
         """The lab values and their margins. A result below a limit lies between 0 and the limit."""
-        values, limits = column(table, self.target), detection_limits(table, self.target)
+        values = column(table, self.target)
+        limits = [detection_limits(table, self.target, side) for side in _SIGNS]
         if values.dtype.kind in "OU":
-            is_below = values.astype("string").str.contains(_BELOW).fillna(False).to_numpy(bool)
-            values = values.astype(object).replace(_BELOW, "", regex=True)
-            limits = np.where(is_below, _numbers(values), limits)
-        y = _numbers(values)
-        # A value above its limit has been corrected since the file was read.
-        margin = np.where((limits > 0) & (limits < np.inf) & (y <= limits), limits / 2, 0.0)
-        return np.where(margin > 0, margin, y), margin
+            text = values.astype("string")
+            values = values.astype(object).replace("|".join(_SIGNS.values()), "", regex=True)
+            marks = (text.str.contains(sign, na=False).to_numpy(bool) for sign in _SIGNS.values())
+            limits = list(np.where(list(marks), _numbers(values), limits))
+        y, (limit, top) = _numbers(values), limits
+        # A value that does not fit its limit has been corrected since the file was read.
+        margin = np.where((limit > 0) & (limit < np.inf) & (y <= limit), limit / 2, 0.0)
+        return np.where(margin > 0, margin, y), np.where(y == top, np.inf, margin)
 
     def read_sample_times(self, table: pd.DataFrame) -> Floats:
         """When each row's sample would be complete."""

@@ -52,7 +52,11 @@ class Keyed:
 
 @dataclass(frozen=True)
 class Results(Keyed):
-    """Rows with lab values, `y`. A result below a limit is only known to lie in `y` ± `margin`."""
+    """Rows with lab values, `y`.
+
+    A result below a limit is only known to lie in `y` ± `margin`. One above the lab's range is `y`
+    or more, and its margin is inf.
+    """
 
     margin: Floats = field(default=None, kw_only=True)  # type: ignore[arg-type]
 
@@ -64,11 +68,24 @@ class Results(Keyed):
     def censored(self) -> Booleans:
         return self.margin > 0
 
+    @property
+    def above(self) -> Booleans:
+        return self.margin == np.inf
+
+    @property
+    def below(self) -> Booleans:
+        return self.censored & ~self.above
+
+    @property
+    def ends(self) -> tuple[Floats, Floats]:
+        """The least and the most that each result may be."""
+        y = vars(self)["y"]
+        return np.where(self.above, y, y - self.margin), y + self.margin
+
     def judged(self, predictions: Floats) -> Floats:
         """Predictions as they are scored: any within a result's margin is exactly right."""
-        y = vars(self)["y"]
-        beyond = predictions - np.clip(predictions, y - self.margin, y + self.margin)
-        return np.where(self.censored, y + beyond, predictions)
+        beyond = predictions - np.clip(predictions, *self.ends)
+        return np.where(self.censored, vars(self)["y"] + beyond, predictions)
 
 
 @dataclass(frozen=True)
@@ -132,16 +149,25 @@ class Labs(Examples):
 
     def detection_limits(self, known: Integers) -> Floats:
         """The newest limit among the first `known`, or any lower value measured since; else 0."""
-        if not self.censored.any():
-            return np.zeros(len(known))
-        limits_seen = np.cumsum(self.censored)
-        least = pd.Series(self.y + self.margin).groupby(limits_seen).cummin().to_numpy()
-        return np.r_[0.0, np.where(limits_seen > 0, least, 0.0)][known]
+        return _least_since(self.below, self.y + self.margin, known, 0.0)
+
+    def range_tops(self, known: Integers) -> Floats:
+        """Likewise the top of the lab's range, or any higher value measured since; else inf."""
+        return -_least_since(self.above, -self.y, known, -np.inf)
 
     @property
     def distance(self) -> Floats:
         """How far each prediction was from its lab value."""
         return np.abs(self.y - self.judged(self.prediction))
+
+
+def _least_since(marks: Booleans, values: Floats, known: Integers, otherwise: float) -> Floats:
+    """Among the first `known` values, the least from the last marked one on."""
+    if not marks.any():
+        return np.full(len(known), otherwise)
+    seen = np.cumsum(marks)
+    least = pd.Series(values).groupby(seen).cummin().to_numpy()
+    return np.r_[otherwise, np.where(seen > 0, least, otherwise)][known]
 
 
 def merge_repeats(rows: Readings) -> Readings:

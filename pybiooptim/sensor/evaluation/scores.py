@@ -58,7 +58,8 @@ def make_scores(fitted: Fitted, validation: Validation) -> dict[str, Any]:
         "lab_covers": layout.describe_span(span)
         if (span := model.feature_map.screen.span)
         else None,
-        "below_limit": count(held.censored),
+        "below_limit": count(held.below),
+        "above_limit": count(held.above),
         **whole,
         "no_better_than": [name for name in ("last_lab", "mean", "linear") if name in rivals],
         "without_outliers": without_outliers,
@@ -88,8 +89,10 @@ def held_out_table(fitted: Fitted, validation: Validation) -> pd.DataFrame:
         "upper": value + validation.width,
         **sides,
     }
-    if held.censored.any():
-        columns["below_limit"] = np.where(held.censored, held.y + held.margin, np.nan)
+    if held.below.any():
+        columns["below_limit"] = np.where(held.below, held.y + held.margin, np.nan)
+    if held.above.any():
+        columns["above_limit"] = np.where(held.above, held.y, np.nan)
     if fitted.kind.starts_afresh:
         columns["without_own_labs"] = held.unaided[:, 0]
     return pd.DataFrame(columns).iloc[np.argsort(held.place)].reset_index(drop=True)

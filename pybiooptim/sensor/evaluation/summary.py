@@ -82,8 +82,10 @@ def _opening(scores: dict[str, Any]) -> str:
         f"{f' up to {until}' if until else ''}. "
         f"Scored on {scores['held_out']:,}, {_VALIDATIONS[scores['validation']]}. "
     )
-    if censored := scores["below_limit"]:
-        text += f"{censored:,} were below a limit, where any prediction below it counts as right. "
+    for side in ("below", "above"):
+        if beyond := scores[f"{side}_limit"]:
+            text += f"{beyond:,} were {side} a limit, where any prediction {side} it "
+            text += "counts as right. "
     if span := scores["lab_covers"]:
         text += f"A prediction is the mean over the {span} up to its row. "
     return text + (

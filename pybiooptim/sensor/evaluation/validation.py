@@ -41,7 +41,7 @@ class HeldOut(Results):
 
     @property
     def measured(self) -> "HeldOut":
-        """Without the results below a limit, which do not show how large their errors were."""
+        """Without the results beyond a limit, which do not show how large their errors were."""
         return self if self.censored.all() else self.take(~self.censored)
 
 

@@ -78,7 +78,12 @@ class Model:
 
     def weighed(self, labs: Labs) -> Labs:
         """The tuned noise allows for the usual gaps, so only what exceeds those is added."""
-        return replace(labs, fill_variance=np.maximum(labs.fill_variance - self.usual_fill, 0))
+        labs = replace(labs, fill_variance=np.maximum(labs.fill_variance - self.usual_fill, 0))
+        if not (above := labs.above).any():
+            return labs
+        # A process needs both ends of a range. This one mirrors that of a result below a limit.
+        margin = np.where(above, np.abs(labs.y) / 2, labs.margin)
+        return replace(labs, y=labs.y + above * margin, margin=margin)
 
     def floors(self, labs: Labs, known: Integers) -> Floats:
         """The least that each row's prediction and interval can be."""

@@ -1,4 +1,4 @@
-"""Fitted lab values that the others must speak for: outliers, and results below a limit."""
+"""Fitted lab values that the others must speak for: outliers, and results beyond a limit."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -41,14 +41,15 @@ def replace_outliers(labs: Examples, columns: Integers, step: float, timed: bool
 
 
 def fill_censored(labs: Examples, columns: Integers, step: float, timed: bool) -> Floats:
-    """The lab values, each result below a limit replaced by what is expected of it there.
+    """The lab values, each result beyond a limit replaced by what is expected of it there.
 
     This is expectation-maximisation. It starts from the limits, where the values have no step.
     """
     if len(labs) < _FEWEST or not labs.censored.any():
         return labs.y
-    low, high = labs.y - labs.margin, labs.y + labs.margin
-    y = np.clip(high, *fences(high, 1.0))
+    low, high = labs.ends
+    limits = np.where(labs.above, low, high)
+    y = np.clip(limits, *fences(limits, 1.0))
     for _ in range(_ROUNDS):
         for part, inverse, scale in _precisions(replace(labs, y=y.copy()), columns, step, timed):
             own = np.flatnonzero(labs.censored[part])

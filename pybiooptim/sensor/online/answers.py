@@ -76,6 +76,7 @@ class _Estimates(NamedTuple):
     quantile: Floats
     floor: Floats
     detection_limit: Floats
+    range_top: Floats
     chance: Floats
     missing: Booleans
     lost: Booleans
@@ -137,7 +138,7 @@ def _estimate(
     fitted: Fitted, memory: Memory, query: Query, limit: float | None, expected: Expected | None
 ) -> _Estimates:
     in_fit, monitor, size = fitted.clock.fitted(query), fitted.monitor, len(query)
-    numbers, marks = np.full((6, size), np.nan), np.zeros((4, size), dtype=bool)
+    numbers, marks = np.full((7, size), np.nan), np.zeros((4, size), dtype=bool)
     found = _Estimates._make([*numbers, *marks, np.zeros_like(query.unknown)])
     value, spread = expected or fitted.predict(memory, query, in_fit)
     for part, labs, known in fitted.knowledge(memory, query, in_fit):
@@ -150,6 +151,7 @@ def _estimate(
         found.value[index], found.spread[index] = value[index], spread[index]
         now = standing(fitted, memory, labs, known, int(rows.batch[0]))
         found.floor[index], found.detection_limit[index] = now.floor, now.detection_limit
+        found.range_top[index] = now.range_top
         found.missing[index], found.lost[index] = now.missing & live, now.lost & live
         found.quantile[index] = np.where(live, now.quantile, monitor.quantile)
         if fitted.cycle is not None:
@@ -238,6 +240,7 @@ def _findings(fitted: Fitted, query: Query, found: _Estimates, age: Floats) -> I
     yield from by_input("unfamiliar", new_labels, "the label of {} is new")
     is_hole = found.far & new & ~(outside | new_labels | query.unknown).any(axis=1)
     yield Finding("unfamiliar", is_hole, "no lab value had readings like these")
+    yield Finding("unfamiliar", found.value > found.range_top, "the value is above the lab's range")
     yield Finding("in_sample", query.in_sample, "the sensor was fitted on this row")
     overdue = np.where(np.isnan(age), query.elapsed, age) > fitted.stale_after
     yield Finding("stale_lab", overdue & ~found.too_old, "a lab value is overdue")

@@ -18,16 +18,17 @@ def backtest(
         return None
     held, monitor = validation.held, fitted.monitor
     later = labs_since_fit(fitted, memory)
-    y, margin = np.r_[held.y, later.y], np.r_[held.margin, later.margin]
+    y, (low, high) = np.r_[held.y, later.y], np.hstack([held.ends, later.ends])
     value, width = (
         np.r_[held.predicted.value, later.prediction],
         np.r_[validation.width, later.width],
     )
     width = np.where((width > 0) & (width < np.inf), width, np.nan)
-    errors, known = np.where(margin > 0, np.nan, (y - value) / width), np.arange(len(y))
+    errors, known = np.where(low < high, np.nan, (y - value) / width), np.arange(len(y))
     if validation.scheme == "time" and fitted.kind.timed:
         due = np.concatenate([fitted.clock.due(held), fitted.clock.due(later)])
         known = np.searchsorted(due, np.concatenate([held.time, later.time]), side="right")
     chance = chance_above((limit - value) / width, errors, known, monitor.memory, monitor.coverage)
-    # A result below a higher limit may or may not have passed this one.
-    return tally(limit, y, np.where(np.abs(y - limit) < margin, np.nan, chance), alarm_at)
+    # A result whose range holds the limit may or may not have passed it.
+    chance = np.where((low < limit) & (limit < high), np.nan, chance)
+    return tally(limit, (low + high) / 2, chance, alarm_at)

@@ -147,7 +147,7 @@ def _record(fitted: Fitted, memory: Memory, places: Integers, said: Expected) ->
     labs, rows = memory.labs, memory.labs.take(places)
     error, prediction, width = labs.error.copy(), labs.prediction.copy(), labs.width.copy()
     # The width of a row with guessed readings is itself a guess, which must not set the others'.
-    # Nor may a result below a limit, whose error is not known.
+    # Nor may a result beyond a limit, whose error is not known.
     guessed = fitted.is_material(rows.fill_variance, said.spread)
     spread = np.sqrt(said.spread**2 + rows.fill_variance)
     scaled = np.where(guessed | rows.censored, np.nan, (rows.y - said.value) / spread)

@@ -11,6 +11,7 @@ from pybiooptim.sensor.online.state import Fitted, Memory
 class Standing(NamedTuple):
     floor: Floats
     detection_limit: Floats
+    range_top: Floats
     missing: Booleans
     lost: Booleans
     quantile: Floats
@@ -28,6 +29,7 @@ def standing(fitted: Fitted, memory: Memory, labs: Labs, known: Integers, batch:
     found = Standing(
         fitted.model.floors(labs, known),
         labs.detection_limits(known),
+        labs.range_tops(known),
         fitted.monitor.missing(labs, known),
         fitted.monitor.has_lost_track(labs, known),
         fitted.promised_quantiles(labs, known),
