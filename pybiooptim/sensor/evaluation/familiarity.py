@@ -69,6 +69,7 @@ class Familiarity:
 
 
 def _squared_distances(first: Floats, second: Floats) -> Floats:
+    """SciPy's `cdist` is five times slower on spectra, and slow to import for a command."""
     squares = (-2 * first) @ second.T
     squares += np.einsum("ij,ij->i", first, first)[:, None]
     squares += np.einsum("ij,ij->i", second, second)

@@ -54,6 +54,7 @@ class Monitor:
             out = labs.distance[monitored] / labs.width[monitored]
         miss = np.log((1 - self.failing * self.coverage) / (1 - self.coverage))
         # A narrow interval is often missed by a multiple, so size is judged as for one of 90 %.
+        # SciPy's `ndtri` would have every command that runs a saved sensor import it.
         narrow = min(NormalDist().inv_cdf((1 + self.coverage) / 2) / NormalDist().inv_cdf(0.95), 1)
         size = self.size_weight * np.log(np.fmax(out * narrow, 1))
         # A hit shows nothing if its interval was far wider than the fit's errors called for.
