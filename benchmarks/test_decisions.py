@@ -10,6 +10,7 @@ from benchmarks.experiments import PROBLEMS, campaign
 from benchmarks.tasks import load_tasks
 
 SEEDS = 10
+SPIKE = experiments.Problem(lambda x: np.exp(-((x - 0.6) ** 2).sum(axis=1) / 0.3**2), 4, 0.01)
 MODELS = {
     "LSSVMRegressor()": lambda seed: pbo.LSSVMRegressor(),
     "BPRegressor()": lambda seed: pbo.BPRegressor(random_state=seed),
@@ -75,21 +76,22 @@ def test_optimum_of_concrete(data_dir, capsys):
     assert found["prediction"].between(0.85 * y.max(), 1.15 * y.max()).all()
 
 
-def test_optimum_of_a_simulated_medium(capsys):
-    """80 space-filling runs with noise of 0.03, where the peak is 1."""
-    problem, noise, rows = PROBLEMS["medium 4"], 0.03, []
+@pytest.mark.parametrize(("problem", "noise"), [(PROBLEMS["medium 4"], 0.03), (SPIKE, 0.01)])
+def test_optimum_of_a_simulated_process(capsys, problem, noise):
+    """80 space-filling runs, where the peak is 1."""
+    rows = []
     for seed in range(20):
         rng = np.random.default_rng(seed)
         x = pbo.suggest(None, "titre", dict.fromkeys("abcd", (0, 1)), 80, rng=rng).to_numpy()
         y = problem.truth(x) + noise * rng.standard_normal(len(x))
-        rows.append(("the best measured run", 1 - problem.truth(x)[y.argmax()], np.nan, np.nan))
+        rows.append(("the best measured run", 1 - problem.truth(x)[y.argmax()], *[np.nan] * 3))
         for name, make in MODELS.items():
             best = pbo.find_optimum(make(seed).fit(x, y), rng=rng)
             truth = problem.truth(np.array([list(best.x.values())]))[0]
             repeats = truth + noise * rng.standard_normal(1000)
             held = np.mean((best.lower < repeats) & (repeats < best.upper))
-            rows.append((name, 1 - truth, best.prediction - truth, held))
-    columns = ["model", "shortfall", "promised too much by", "interval held"]
+            rows.append((name, 1 - truth, best.prediction - truth, held, best.upper - best.lower))
+    columns = ["model", "shortfall", "promised too much by", "interval held", "width"]
     means = pd.DataFrame(rows, columns=columns).groupby("model", sort=False).mean()
     show(capsys, means)
     assert means["shortfall"]["LSSVMRegressor()"] < means["shortfall"]["the best measured run"]

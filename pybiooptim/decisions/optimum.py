@@ -57,7 +57,8 @@ class Optimum:
         The model's prediction at `x`.
     lower, upper : float
         An interval for one new measurement: a sensor's own, or 90 % for a regressor. That is wider
-        than `return_std` gives, to allow for the search, and NaN for a model without `return_std`.
+        than `return_std` gives, to allow for the search and for the model's errors near `x`. It is
+        NaN for a model without `return_std`.
     extrapolates : bool
         Whether `x` lies outside the region that the model's data support.
 
@@ -226,7 +227,9 @@ def find_optimum(
             "The model's data support no conditions within these bounds. Widen them, or pass "
             f"{option('extrapolate', True)} and take the answer as a guess."
         )
-    prediction, lower, upper = map(float, answers.iloc[0][["prediction", "lower", "upper"]])
+    prediction, lower, upper = map(
+        float, response.final_answer(x).iloc[0][["prediction", "lower", "upper"]]
+    )
     if not np.isfinite(prediction):
         raise ValueError("The model gives no prediction within these bounds.")
     if answers.iloc[0].get("status") == "degraded":

@@ -17,19 +17,24 @@ from pybiooptim._parameters import refuse
 from pybiooptim._series import as_frame
 from pybiooptim._types import Floats
 from pybiooptim.regressors.base import ScaledRegressor
+from pybiooptim.regressors.uncertainty import nearby_errors
 
 # A search ends where a model errs most. There a regressor's plain 90 % interval held 76 % of new
 # measurements in simulated studies, and it had to be 1.4 times as wide to hold 90 %.
-_DEVIATIONS = 1.4 * ndtri(0.95)
+_WIDENING = 1.4
 
 
 @dataclass(frozen=True)
 class Response:
-    """`answer` gives rows of inputs a `prediction`, `lower`, `upper` and `unfamiliar`."""
+    """`answer` gives rows of inputs a `prediction`, `lower`, `upper` and `unfamiliar`.
+
+    `final_answer` is the same with the interval to report, which the search does not go by.
+    """
 
     inputs: list[Any]
     rows: Floats
     answer: Callable[[Floats], pd.DataFrame]
+    final_answer: Callable[[Floats], pd.DataFrame]
     target: Any = "value"
     # Then a wide interval is no sign of doubt, and avoiding one would mean avoiding the peak.
     widens_with_level: bool = False
@@ -45,7 +50,7 @@ def read_response(model: Any, X: Any, labels: list[Any]) -> Response:
         inputs = list(model.layout_.inputs)
         rows = _read_rows(model.typical_rows_ if X is None else X, inputs)
         answer = partial(_ask_sensor, model)
-        return Response(inputs, rows, answer, model.layout_.target, widens_with_level=True)
+        return Response(inputs, rows, answer, answer, model.layout_.target, widens_with_level=True)
     names = list(getattr(model, "feature_names_in_", ()))
     if X is None and isinstance(model, ScaledRegressor):
         X = model._kept_rows()[0].x
@@ -53,7 +58,8 @@ def read_response(model: Any, X: Any, labels: list[Any]) -> Response:
     inputs = names or [f"x{place}" for place in range(rows.shape[1])]
     if not names and len(labels) == len(inputs) and set(labels).isdisjoint(inputs):
         inputs = labels
-    return Response(inputs, rows, partial(_ask_regressor, model, names, _has_deviations(model)))
+    answer = partial(_ask_regressor, model, names, _has_deviations(model))
+    return Response(inputs, rows, answer, partial(answer, locally=True))
 
 
 def _one_target(sensor: Any) -> Any:
@@ -88,6 +94,13 @@ def _has_deviations(model: Any) -> bool:
     return "return_std" in inspect.signature(model.predict).parameters
 
 
+def _nearby_errors(model: Any, X: Any) -> Any:
+    """Models round off a narrow peak, so their errors there can be far above their usual ones."""
+    if isinstance(model, Pipeline):
+        return _nearby_errors(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    return nearby_errors(model, np.asarray(X)).ravel() if isinstance(model, ScaledRegressor) else 0
+
+
 def _ask_sensor(sensor: Any, x: Floats) -> pd.DataFrame:
     answers = sensor.steady_answers(x)
     # The status names one finding only, and `degraded` hides `unfamiliar`.
@@ -96,13 +109,16 @@ def _ask_sensor(sensor: Any, x: Floats) -> pd.DataFrame:
     return answers.assign(unfamiliar=answers["status"] == "unfamiliar")
 
 
-def _ask_regressor(model: Any, names: list[Any], has_deviations: bool, x: Floats) -> pd.DataFrame:
+def _ask_regressor(
+    model: Any, names: list[Any], has_deviations: bool, x: Floats, locally: bool = False
+) -> pd.DataFrame:
     X = pd.DataFrame(x, columns=names) if names else x
     mean, deviation = (
         model.predict(X, return_std=True) if has_deviations else (model.predict(X), np.nan)
     )
     if np.size(mean) != len(x):
         raise ValueError("The model has several outputs. Fit one to the output to be optimised.")
-    mean, margin = np.ravel(mean), _DEVIATIONS * np.ravel(deviation)
+    mean, least = np.ravel(mean), _nearby_errors(model, X) if locally else 0
+    margin = _WIDENING * np.maximum(ndtri(0.95) * np.ravel(deviation), least)
     bounds = {"lower": mean - margin, "upper": mean + margin}
     return pd.DataFrame({"prediction": mean, **bounds, "unfamiliar": False})

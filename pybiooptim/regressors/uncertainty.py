@@ -11,7 +11,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, spatial, special
 from sklearn.base import clone
 
 from pybiooptim._blas import quiet_blas
@@ -25,14 +25,20 @@ from pybiooptim.regressors.scaling import reciprocal
 _COVERAGE = 0.9
 _BLOCK_ROWS = 256
 _FEW_ROWS = 200
+# One more error stays under the largest of nine with the probability `_COVERAGE`.
+_NEIGHBOURS = 9
 
 
 def deviations(model: ScaledRegressor, x: Floats, predictions: Floats) -> Floats:
     """(rows, outputs), from checked inputs. The first call after a fit cross-validates it."""
-    calibration = _CALIBRATIONS.get(model)
-    if calibration is None or calibration.fit is not vars(model):
-        calibration = _CALIBRATIONS[model] = _calibrate(model)
+    calibration = _calibration(model)
     return calibration.factor * np.sqrt(calibration.process.squared_error(x, predictions))
+
+
+def nearby_errors(model: ScaledRegressor, x: Floats) -> Floats:
+    """(rows, outputs): the largest held-out error among the training rows nearest to each."""
+    distances = spatial.distance.cdist(x * model.x_gain_, model.kept_x_ * model.x_gain_)
+    return _calibration(model).errors[distances.argsort(axis=1)[:, :_NEIGHBOURS]].max(axis=1)
 
 
 class _GaussianProcess:
@@ -77,10 +83,18 @@ class _Calibration:
     fit: object  # the model's attributes, which each fit replaces as a whole
     process: _GaussianProcess
     factor: Floats  # for each output
+    errors: Floats  # (rows, outputs): the size of each kept row's error when it was held out
 
 
 # Kept outside the models, so that asking for deviations never changes what is saved or pickled.
 _CALIBRATIONS: WeakKeyDictionary[ScaledRegressor, _Calibration] = WeakKeyDictionary()
+
+
+def _calibration(model: ScaledRegressor) -> _Calibration:
+    calibration = _CALIBRATIONS.get(model)
+    if calibration is None or calibration.fit is not vars(model):
+        calibration = _CALIBRATIONS[model] = _calibrate(model)
+    return calibration
 
 
 @quiet_blas()
@@ -109,7 +123,7 @@ def _calibrate(model: ScaledRegressor) -> _Calibration:
         own = _mean_square(rows.y - model._predict(rows.x), rows)
         factor *= np.sqrt((own + optimism * (1 if rows.grouped else share)) * reciprocal(left_out))
     normal = special.ndtri((1 + _COVERAGE) / 2)
-    return _Calibration(vars(model), _GaussianProcess(model, rows), factor / normal)
+    return _Calibration(vars(model), _GaussianProcess(model, rows), factor / normal, np.abs(errors))
 
 
 def _refit(model: ScaledRegressor, rows: Rows) -> ScaledRegressor:

@@ -40,8 +40,27 @@ def test_presets_find_the_true_peak(name):
     assert titre(best.x) > 9.7
     assert not best.extrapolates
     mean, deviation = fitted.predict(pd.DataFrame([best.x]), return_std=True)
-    expected = mean + np.array([0, -2.303, 2.303]) * deviation
-    np.testing.assert_allclose([best.prediction, best.lower, best.upper], expected, rtol=1e-4)
+    assert best.prediction == pytest.approx(mean[0])
+    assert best.upper - mean == pytest.approx(mean - best.lower)
+    assert best.upper - mean > 2.3 * deviation
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_the_interval_holds_at_a_narrow_peak_on_a_plain(piped):
+    """Most rows are easy to predict, so the usual errors say little about the peak."""
+
+    def height(x):
+        return np.exp(-np.sum(np.subtract(x, 0.6) ** 2, axis=-1) / 0.2**2)
+
+    held = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x = rng.random((70, 3))
+        fitted = pbo.LSSVMRegressor()
+        fitted = make_pipeline(StandardScaler(), fitted) if piped else fitted
+        best = pbo.find_optimum(fitted.fit(x, height(x) + rng.normal(0, 0.005, 70)), X=x, rng=0)
+        held.append(best.lower < height(list(best.x.values())) < best.upper)
+    assert sum(held) >= 9
 
 
 def test_the_stationary_point_of_a_quadratic_on_a_box_behnken_design():
