@@ -121,9 +121,8 @@ def widen(
         parts.append(limits.dropna(axis=1, how="all").rename(columns=limit_column))
     if (tops := limit_column(value, "above")) in table:  # but it is too low if any of them is
         least = parts[1].where(_means(table[tops].notna(), places, keys, headings) > 0)
-        parts.append(
-            least.dropna(axis=1, how="all").rename(columns=lambda n: limit_column(n, "above"))
-        )
+        least.columns = [limit_column(name, "above") for name in headings]
+        parts.append(least.dropna(axis=1, how="all"))
     return pd.concat(parts, axis=1), notes
 
 
