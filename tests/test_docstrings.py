@@ -6,6 +6,7 @@ import doctest
 import inspect
 import re
 from contextlib import suppress
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def public_methods(names):
         f"{method.__module__}.{method.__qualname__}": method
         for kind in filter(inspect.isclass, names.values())
         for name, method in inspect.getmembers(kind, inspect.isroutine)
-        if not name.startswith("_")
+        if not (name.startswith("_") or isinstance(method, cached_property))
         and (getattr(method, "__module__", None) or "").startswith("pybiooptim")
     }
 
