@@ -1,10 +1,9 @@
 # For the stages of .ci/installs that build for another platform, and run in an emulator.
-foreign_version=3.13
 
 foreign_python() { # a folder, its site-packages, conda's platform, uv's platform, more packages
-  conda_forge "$1" --platform "$3" "python=$foreign_version"
+  conda_forge "$1" --platform "$3" "python=$version"
   # The same version for this machine, which CMake can run and which compiles bytecode far sooner.
-  [ -d host ] || conda_forge host "python=$foreign_version"
+  [ -d host ] || conda_forge host "python=$version"
   python - >build-requirements.txt <<'END'
 import tomllib
 with open("source/pyproject.toml", "rb") as file:

@@ -14,7 +14,7 @@ windows() (
   cross_compile mingw "$work/windows/Lib/site-packages" -D CMAKE_SYSTEM_NAME=Windows \
     -D CMAKE_CXX_COMPILER=x86_64-w64-mingw32-g++-posix -D PYTHON_MODULE_EXTENSION=.pyd \
     -D Python_INCLUDE_DIR="$work/windows/include" \
-    -D Python_LIBRARY="$work/windows/libs/python${foreign_version/./}.lib"
+    -D Python_LIBRARY="$work/windows/libs/python${version/./}.lib"
   cp mingw/_core.pyd windows/Lib/site-packages/pybiooptim
   cp mingw/_core.pyd windows/checkout/pybiooptim
   cd windows/checkout

@@ -2,12 +2,10 @@
 
 import weakref
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
-
-Value = TypeVar("Value")
+from typing import Any
 
 
-class Derived(Generic[Value]):
+class Derived[Value]:
     """Unlike `functools.cached_property` it leaves the object as it is, so no copy or pickle of
     the object depends on what has been asked of it."""
 

@@ -57,5 +57,5 @@ def make_rng(seed: Seed, name: str = "random_state") -> np.random.Generator:
         return np.random.default_rng(seed.randint(2**31 - 1, size=4))
     try:
         return np.random.default_rng(seed)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         refuse(name, seed, "None, a whole number of at least 0 or a NumPy generator")

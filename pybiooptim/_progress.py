@@ -6,9 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import TypeVar
 
-Item = TypeVar("Item")
 _QUIET_SECONDS, _SECONDS_APART = 2.0, 0.5
 # What the outermost call is doing. The calls inside it add to that, and show nothing themselves.
 _STAGES: ContextVar[list[str] | None] = ContextVar("stages", default=None)
@@ -44,7 +42,7 @@ def stage(name: str) -> Iterator[None]:
         stages.pop()
 
 
-def in_stages(noun: str, items: Iterable[Item]) -> Iterator[Item]:
+def in_stages[Item](noun: str, items: Iterable[Item]) -> Iterator[Item]:
     """The items, each in a stage such as "fold 2 of 4"."""
     total = f" of {len(items)}" if isinstance(items, Sized) else ""
     for number, item in enumerate(items, 1):

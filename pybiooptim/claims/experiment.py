@@ -107,7 +107,7 @@ class Experiment:
     models: dict[str, Any] = field(default_factory=dict)
     trials: dict[str, list[FitRecord]] = field(default_factory=dict)
 
-    def on(self, draws: list[Draw]) -> "Experiment":
+    def on(self, draws: list[Draw]) -> Experiment:
         """An experiment on other draws that adds to the same findings."""
         return Experiment(self.case, draws, self.options, self.findings)
 

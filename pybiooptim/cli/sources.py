@@ -51,7 +51,7 @@ class Source:
 
     def read(
         self, data: list[Path], time: str | None, batch: str | None, one_record: bool = False
-    ) -> tuple["pd.DataFrame", str | None]:
+    ) -> tuple[pd.DataFrame, str | None]:
         """The table of a command that starts afresh, and its batch column."""
         table = pbo.read_table(
             data, time=time, batch=batch, one_record=one_record or None, **self.options
@@ -59,7 +59,7 @@ class Source:
         batch = batch or table.attrs["reading"]["batch"]
         return self._join(table, time, batch), batch
 
-    def read_for(self, model: Any, data: list[Path]) -> "pd.DataFrame":
+    def read_for(self, model: Any, data: list[Path]) -> pd.DataFrame:
         """New rows for a model, read and joined as its own files were."""
         like = getattr(model, "reading_", None)
         layout = model.layout_ if is_sensor(model) else None
@@ -87,15 +87,15 @@ class Source:
         time = find_column(readings, layout.time)
         return table, table[time].isin(readings[time])
 
-    def readings_for(self, data: list[Path], like: Any) -> "pd.DataFrame":
+    def readings_for(self, data: list[Path], like: Any) -> pd.DataFrame:
         """The readings alone, with nothing joined to them."""
         return pbo.read_table(
             data, like=like, one_record=not (like or {}).get("batch"), **self.options
         )
 
     def _join(
-        self, table: "pd.DataFrame", time: str | None, batch: str | None, like: Any = None
-    ) -> "pd.DataFrame":
+        self, table: pd.DataFrame, time: str | None, batch: str | None, like: Any = None
+    ) -> pd.DataFrame:
         """Join the other files to `table`. The instrument is first, so that lab rows copy it."""
         for role, joined in sorted(self.joined.items()):
             if time is None:
@@ -118,7 +118,7 @@ class Source:
 
     def _read_joined(
         self, role: str, label: str | None, like: Any, batch: str | None = None
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """`label` is the column in which the readings got their files' names, if they did."""
         joined = self.joined[role]
         how: dict[str, Any] = {
@@ -140,7 +140,7 @@ def has_any(table: Any, names: list[Any]) -> bool:
     return not {*map(plain_name, table)}.isdisjoint(map(plain_name, names))
 
 
-def _as_lab_sheet(table: "pd.DataFrame", time: Any, lab_time: str | None) -> "pd.DataFrame":
+def _as_lab_sheet(table: pd.DataFrame, time: Any, lab_time: str | None) -> pd.DataFrame:
     """A table that may be a lab sheet alone, with its time column named as the readings' is."""
     remembered = table.attrs["reading"].get("time")
     lab_time = lab_time or (remembered if remembered in table else None)
@@ -150,7 +150,7 @@ def _as_lab_sheet(table: "pd.DataFrame", time: Any, lab_time: str | None) -> "pd
     return table.drop(columns=time, errors="ignore").rename(columns={own: time})
 
 
-def _for_role(note: "Note", role: str) -> "Note":
+def _for_role(note: Note, role: str) -> Note:
     """The reader names the readings' options, but this file has its own."""
     return note.changed(prefix=f"{role}_")
 

@@ -204,7 +204,7 @@ def _facts(path: Path) -> dict[str, Any]:
 
     try:
         sensor = load_sensor(path)
-    except (ValueError, OSError):
+    except ValueError, OSError:
         return dict.fromkeys(["fit", "newest_reading", "well"])
     found = [part.health() for part in sensor.sensors_.values()]
     well = all(each.ok for each in found)

@@ -80,7 +80,6 @@ def _widest(response: Response, midpoints: Floats) -> float:
     if response.widens_with_level:
         return np.inf
     answers = response.answer(midpoints)
-    # For a model without intervals, `median` would warn under pandas 2.
-    usual = (answers["upper"] - answers["lower"]).quantile(0.5)
+    usual = (answers["upper"] - answers["lower"]).median()
     spread = np.ptp(answers["prediction"].quantile([0.1, 0.9]))
     return max(_MOST_WIDENING * usual, _LEAST_WIDTH * spread) or np.inf

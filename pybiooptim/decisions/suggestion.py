@@ -77,7 +77,8 @@ def suggest(
     planner = BatchPlanner(factors, rows, results if maximize else -results, make_rng(rng, "rng"))
     with quiet_blas():
         chosen = planner.choose(n)
-    return pd.DataFrame(dict(zip(names, map(as_column, factors, chosen.T), strict=True)))
+    columns = map(as_column, factors, chosen.T, strict=True)
+    return pd.DataFrame(dict(zip(names, columns, strict=True)))
 
 
 def _read_runs(

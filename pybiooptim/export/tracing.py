@@ -40,14 +40,12 @@ class Graph:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
 
-    def constant(self, value: Any, dtype: Any = np.float64) -> "Traced":
+    def constant(self, value: Any, dtype: Any = np.float64) -> Traced:
         array, name = np.asarray(value, dtype=dtype), f"constant{len(self.constants)}"
         self.constants.append(numpy_helper.from_array(array, name))
         return Traced(self, name, array.ndim)
 
-    def node(
-        self, operator: str, *inputs: Any, ndim: int | None = None, **settings: Any
-    ) -> "Traced":
+    def node(self, operator: str, *inputs: Any, ndim: int | None = None, **settings: Any) -> Traced:
         """Record an operator. Plain inputs become float64 constants; they broadcast by default."""
         traced = [each if isinstance(each, Traced) else self.constant(each) for each in inputs]
         name = f"{operator.lower()}{len(self.nodes)}"
@@ -76,7 +74,7 @@ class Traced(NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         raise TypeError("Exported code cannot branch on a value.")
 
-    def __getitem__(self, index: tuple[slice, Any]) -> "Traced":
+    def __getitem__(self, index: tuple[slice, Any]) -> Traced:
         rows, columns = index
         if rows != slice(None):
             raise TypeError("Exported code cannot pick rows.")
@@ -85,14 +83,14 @@ class Traced(NDArrayOperatorsMixin):
         places = self._integers(columns)
         return self.graph.node("Gather", self, places, axis=1, ndim=self.ndim + places.ndim - 1)
 
-    def reshape(self, *shape: int) -> "Traced":
+    def reshape(self, *shape: int) -> Traced:
         return self.graph.node("Reshape", self, self._integers(shape), ndim=len(shape))
 
-    def sum(self, axis: int) -> "Traced":
+    def sum(self, axis: int) -> Traced:
         axes = self._integers([axis])
         return self.graph.node("ReduceSum", self, axes, keepdims=0, ndim=self.ndim - 1)
 
-    def _integers(self, values: Any) -> "Traced":
+    def _integers(self, values: Any) -> Traced:
         return self.graph.constant(values, np.int64)
 
 

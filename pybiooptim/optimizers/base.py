@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -64,7 +64,7 @@ class Optimizer(Configurable, ABC):
         integrality: ArrayLike | None = None,
         x0: ArrayLike | None = None,
         rng: Seed = None,
-    ) -> "Search[Any]":
+    ) -> Search[Any]:
         """Begin a search whose points you evaluate yourself, with `ask` and `tell`.
 
         Parameters
@@ -107,14 +107,11 @@ class Optimizer(Configurable, ABC):
         return run(copy.copy(self), Space(bounds, integrality, x0), max_evals, make_rng(rng, "rng"))
 
     @abstractmethod
-    def _checked_run(self) -> "type[Search[Any]]":
+    def _checked_run(self) -> type[Search[Any]]:
         """Check the algorithm's own settings, and return the class that runs it."""
 
 
-Settings = TypeVar("Settings", bound=Optimizer)
-
-
-class Search(ABC, Generic[Settings]):
+class Search[Settings: Optimizer](ABC):
     """One run of an optimiser: `ask` for points, measure them, and `tell` the values.
 
     An optimiser's `start` makes it. It can be pickled between any two calls.

@@ -1,7 +1,7 @@
 """A real-coded genetic algorithm."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -88,10 +88,7 @@ class GA(Optimizer):
         return GARun
 
 
-GASettings = TypeVar("GASettings", bound=GA)
-
-
-class GARun(SortedSearch[GASettings]):
+class GARun[Settings: GA](SortedSearch[Settings]):
     usual_size = 80
 
     def _prepare(self) -> None:

@@ -16,7 +16,7 @@ def _as_values(returned: Any, count: int) -> Floats:
         # NumPy would turn None into NaN, read text and drop an imaginary part.
         if values.dtype.kind == "O":
             values = np.array([float(value) for value in values.flat])
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.empty(0)
     if values.size != count or values.dtype.kind not in "fiub":
         shown = f"shape {values.shape}" if values.size not in (0, count) else f"{returned!r:.80}"

@@ -4,7 +4,7 @@ import numpy as np
 
 from pybiooptim import kernels
 from pybiooptim._types import Floats
-from pybiooptim.optimizers.base import Search, Settings
+from pybiooptim.optimizers.base import Optimizer, Search
 
 SELECTIONS = ("rank", "roulette")
 
@@ -34,7 +34,7 @@ def unit_scaled(fitness: Floats) -> Floats:
     return (fitness - fitness[-1]) / span if span > 0 else np.ones(len(fitness))
 
 
-class SortedSearch(Search[Settings]):
+class SortedSearch[Settings: Optimizer](Search[Settings]):
     """A run whose population is kept best first."""
 
     def _adopt(self, points: Floats, scores: Floats) -> None:

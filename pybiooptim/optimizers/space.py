@@ -16,7 +16,7 @@ def as_floats(name: str, value: Any, allowed: str) -> Floats:
     """A float64 copy of an argument, or an error that says what is `allowed`."""
     try:
         return np.array(value, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         refuse(name, value, allowed)
 
 

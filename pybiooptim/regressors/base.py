@@ -45,13 +45,13 @@ class Rows:
         """Whether there are groups to hold out: at least two."""
         return self.group is not None and bool(self.group.any())
 
-    def take(self, index: Any) -> "Rows":
+    def take(self, index: Any) -> Rows:
         weight = None if self.weight is None else self.weight[index]
         x = self.x[index]
         group = None if self.group is None else number_groups(self.group[index], len(x))
         return Rows(x, self.y[index], weight, group)
 
-    def sample(self, most: int, rng: np.random.Generator) -> "Rows":
+    def sample(self, most: int, rng: np.random.Generator) -> Rows:
         """Up to `most` of the rows, in their order."""
         if len(self) <= most:
             return self

@@ -61,7 +61,7 @@ class Covariance:
         """The kernel between the rows of `x` and those of `z`."""
         return kernels.gram.matrix(*self.centered_on(z), self.embed(x))
 
-    def expansion(self, x: Floats, coefficients: Floats, intercepts: Floats) -> "Expansion":
+    def expansion(self, x: Floats, coefficients: Floats, intercepts: Floats) -> Expansion:
         """The function `matrix(new, x) @ coefficients + intercepts`."""
         gains = self.gains
         return Expansion(
@@ -103,7 +103,7 @@ class Expansion:
 
     def in_units(
         self, x_offset: Floats, x_gain: Floats, y_offset: Floats, y_scale: Floats
-    ) -> "Expansion":
+    ) -> Expansion:
         """The same function for raw inputs and targets, if it was fitted to scaled ones."""
         return Expansion(
             self.support,

@@ -26,12 +26,12 @@ class Network:
     centers: Floats
 
     @classmethod
-    def dense(cls, sizes: list[int], activation: str, output_activation: str) -> "Network":
+    def dense(cls, sizes: list[int], activation: str, output_activation: str) -> Network:
         codes = [ACTIVATIONS.index(activation), ACTIVATIONS.index(output_activation)]
         return cls(np.array([*codes, *sizes], dtype=np.int64), np.empty((0, 0)))
 
     @classmethod
-    def radial(cls, centers: Floats, outputs: int) -> "Network":
+    def radial(cls, centers: Floats, outputs: int) -> Network:
         count, inputs = centers.shape
         layout = np.array([_GAUSSIAN, 0, inputs, count, outputs], dtype=np.int64)
         return cls(layout, np.ascontiguousarray(centers))

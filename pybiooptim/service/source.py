@@ -73,7 +73,7 @@ class PlantSource:
                     log_once(f"Taking {tag} as missing where its quality is {mark!r}.")
                 try:
                     yield tag, None if is_bad else self._parsed(tag, cell)
-                except (ValueError, TypeError, OverflowError):
+                except ValueError, TypeError, OverflowError:
                     log_once(f"Skipped a value of {tag} that is not a number: {cell!r}")
 
     def _is_good(self, mark: str) -> bool:

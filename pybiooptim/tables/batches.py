@@ -111,7 +111,7 @@ def _label_batches(batches: Batches, reading: dict[str, Any]) -> list[str]:
     if known := reading.get("label_parts"):
         choices.insert(0, [_levels(path, known, reading.get("label_example")) for path in parts])
     for choice in choices:
-        labels = list(map(_label, parts, choice))
+        labels = list(map(_label, parts, choice, strict=True))
         if all(labels) and len(set(labels)) == len(labels):
             break
     else:

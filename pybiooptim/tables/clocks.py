@@ -30,7 +30,6 @@ def correct(table: pd.DataFrame, columns: Columns, is_joined: bool) -> None:
     if not is_joined and not are_days(dates):
         days = dates.dt.normalize()
         seconds = (dates - days).dt.total_seconds().to_numpy()
-        # Not in place: under pandas 2 the column may be a read-only view of Arrow's memory.
         table[column.name] = dates + shift_days(days, seconds, column)
     _note_clock_change(dates, column)
 

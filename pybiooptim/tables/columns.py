@@ -47,10 +47,10 @@ class Columns(dict[str, "Column"]):
         for column in self.values():
             column.kind = column.kind or _judge(column)
 
-    def named(self, names: list[str]) -> list["Column"]:
+    def named(self, names: list[str]) -> list[Column]:
         return [self[find_column(self, name)] for name in names]
 
-    def of_kind(self, *kinds: str) -> list["Column"]:
+    def of_kind(self, *kinds: str) -> list[Column]:
         return [column for column in self.values() if column.kind in kinds]
 
 
@@ -67,7 +67,7 @@ class Column:
     is_below: Any = False  # which values are limits that the result lay below
     is_above: Any = False
 
-    def part(self, rows: slice | np.ndarray) -> "Column":
+    def part(self, rows: slice | np.ndarray) -> Column:
         if isinstance(rows, slice):
             return replace(self, text=self.text[rows], rows=self.rows[rows])
         return replace(self, text=self.text.filter(rows), rows=self.rows[0] + np.flatnonzero(rows))
@@ -86,7 +86,7 @@ class Column:
         own = self.stored.where([isinstance(cell, wanted) for cell in self.stored], None)
         return own.astype(float) if kind is float else pd.to_datetime(own).dt.as_unit("us")
 
-    def without(self, stored: pd.Series | None) -> "Column":
+    def without(self, stored: pd.Series | None) -> Column:
         is_read = np.zeros(0, bool) if stored is None else stored.notna().to_numpy()
         return replace(self, text=cells.blank(self.text, is_read))
 

@@ -39,7 +39,7 @@ class Grid:
     def row(self, place: int) -> Row:
         return [column[place].as_py() for column in self.columns]
 
-    def keep(self, rows: slice | np.ndarray) -> "Grid":
+    def keep(self, rows: slice | np.ndarray) -> Grid:
         """The rows of a slice, or those where a mask is true."""
         if isinstance(rows, slice):
             columns = [column[rows] for column in self.columns]
@@ -50,7 +50,7 @@ class Grid:
         fields, values = (None if own is None else own[rows] for own in (self.fields, self.values))
         return replace(self, columns=columns, lines=self.lines[rows], fields=fields, values=values)
 
-    def without_empty_rows(self) -> "Grid":
+    def without_empty_rows(self) -> Grid:
         filled = np.zeros(len(self), bool)
         for column in self.columns:
             if not column.null_count:

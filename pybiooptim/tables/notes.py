@@ -66,7 +66,7 @@ class Note(str):
 
     def __new__(
         cls, kind: str, text: str, *advice: Advice, places: Iterable[str] = (), prefix: str = ""
-    ) -> "Note":
+    ) -> Note:
         names = (a.option if a.option == "batch" else prefix + a.option for a in advice)
         pairs = zip(names, advice, strict=True)
         choices = (f"{option(name, a.value)} {a.purpose}".strip() for name, a in pairs)
@@ -76,7 +76,7 @@ class Note(str):
 
     def changed(
         self, text: str | None = None, places: Iterable[str] = (), prefix: str = ""
-    ) -> "Note":
+    ) -> Note:
         """Make a copy with other words or further places.
 
         Parameters
@@ -99,7 +99,7 @@ class Note(str):
     def __getnewargs__(self) -> tuple[Any, ...]:
         return self.kind, str(self)
 
-    def __deepcopy__(self, memo: Any) -> "Note":
+    def __deepcopy__(self, memo: Any) -> Note:
         return self  # pandas copies a table's notes at every step
 
 

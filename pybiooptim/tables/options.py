@@ -96,7 +96,7 @@ def check_zone(timezone: Any) -> None:
     try:
         if timezone is not None:
             ZoneInfo(timezone)
-    except (KeyError, ValueError, TypeError, OSError):
+    except KeyError, ValueError, TypeError, OSError:
         refuse("timezone", timezone, "a zone's name, such as 'Europe/Berlin'")
 
 

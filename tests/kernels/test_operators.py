@@ -263,7 +263,7 @@ def test_no_value_crashes_a_kernel(operators, name):
             arguments[place] = odd
             try:
                 result = getattr(operators, name)(*arguments)
-            except (ValueError, TypeError, MemoryError):
+            except ValueError, TypeError, MemoryError:
                 continue
             answered += 1
             if name == "spin":

@@ -59,7 +59,9 @@ async def follow(server, seen):
         seen.add(path)
         for time, name, number, is_good in json.loads(path.read_text()):
             status = ua.StatusCode(ua.StatusCodes.Good if is_good else ua.StatusCodes.Uncertain)
-            value = ua.DataValue(number, status, SourceTimestamp=datetime.fromisoformat(time))
+            value = ua.DataValue(
+                ua.Variant.from_python(number), status, SourceTimestamp=datetime.fromisoformat(time)
+            )
             await server.write_attribute_value(ua.NodeId(name, 2), value)
             if name in HISTORISED:
                 await server.iserver.history_manager.storage.save_node_value(
@@ -78,7 +80,9 @@ async def main(port):
     history = server.iserver.history_manager.storage
     history.max_history_data_response_size = 150  # fewer than a client asks for
     for name, first in (dict.fromkeys(HISTORISED, 0.0) | OTHERS).items():
-        node = await server.nodes.objects.add_variable(ua.NodeId(name, 2), name, first)
+        node = await server.nodes.objects.add_variable_with_id(
+            ua.NodeId(name, 2), ua.QualifiedName(name, 2), ua.Variant.from_python(first)
+        )
         await node.set_writable()
         if name in HISTORISED:
             await node.set_attr_bit(ua.AttributeIds.AccessLevel, ua.AccessLevel.HistoryRead)

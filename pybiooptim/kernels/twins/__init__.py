@@ -1,15 +1,13 @@
 """Short, plain Numba versions of the C++ kernels. Only this package imports Numba."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def jit(function: Function) -> Function:
+def jit[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use and keep the result on disk if it can.
 
     Numba does not check indices, so a kernel checks its arguments' shapes before its loops.

@@ -72,7 +72,7 @@ def _best_of(scores: Floats) -> int:
 
 
 @jit
-def _require(condition: bool) -> None:
+def _require(condition: bool | np.bool_) -> None:
     if not condition:
         raise ValueError("An operator's arguments have shapes or values that do not fit together.")
 

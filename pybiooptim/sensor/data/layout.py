@@ -198,7 +198,7 @@ class Layout:
             why = f"because {self.time!r} holds dates or durations"
             refuse(name, given, f"a duration such as '8h' or '1D', {why}")
 
-    def with_sampler(self, covers: Any, starts: Any, weight: Any) -> "Layout":
+    def with_sampler(self, covers: Any, starts: Any, weight: Any) -> Layout:
         """From `lab_covers`, `lab_starts` and `lab_weight`."""
         if covers is None:
             if starts is not None or weight is not None:

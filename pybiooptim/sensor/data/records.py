@@ -99,7 +99,7 @@ class Readings(Results):
     def sampled(self) -> Booleans:
         return ~np.isnan(self.y)
 
-    def examples(self, features: Floats, fill_variance: Floats | None = None) -> "Examples":
+    def examples(self, features: Floats, fill_variance: Floats | None = None) -> Examples:
         added = np.zeros(len(self)) if fill_variance is None else fill_variance
         return Examples(*self.identity, features, self.y, added, margin=self.margin)
 
@@ -113,7 +113,7 @@ class Examples(Results):
     fill_variance: Floats  # what the filled gaps add to the squared error of a prediction
 
     @property
-    def plain(self) -> "Examples":
+    def plain(self) -> Examples:
         """Without what a subclass adds, so that rows of two kinds can be joined."""
         return Examples(
             *self.identity, self.features, self.y, self.fill_variance, margin=self.margin
@@ -130,7 +130,7 @@ class Labs(Examples):
     width: Floats  # half of the interval that was promised
 
     @classmethod
-    def unscored(cls, rows: Examples, frozen: Floats) -> "Labs":
+    def unscored(cls, rows: Examples, frozen: Floats) -> Labs:
         return cls(
             *rows.identity, rows.features, rows.y, rows.fill_variance, frozen,
             *np.full((3, len(rows)), np.nan), margin=rows.margin,

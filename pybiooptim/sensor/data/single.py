@@ -29,7 +29,7 @@ def read_plain(
         cells = [reading[name] for name in layout.inputs]
         time = _seconds(layout, reading[layout.time])
         batch = batches[""] if layout.batch is None else batches[spelled(reading[layout.batch])]
-    except (KeyError, TypeError, ValueError, OverflowError):
+    except KeyError, TypeError, ValueError, OverflowError:
         return None
     cells.append(reading.get(layout.target))
     if not math.isfinite(time) or not all(type(cell) in _NUMBERS for cell in cells):

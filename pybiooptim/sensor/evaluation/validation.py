@@ -40,7 +40,7 @@ class HeldOut(Results):
         return Prediction(*self.aided.T)
 
     @property
-    def measured(self) -> "HeldOut":
+    def measured(self) -> HeldOut:
         """Without the results beyond a limit, which do not show how large their errors were."""
         return self if self.censored.all() else self.take(~self.censored)
 
@@ -55,7 +55,7 @@ class FoldModel:
 
 
 def validate(
-    kind: "Kind", specification: Specification, rows: Readings, clock: Clock, scheme: Scheme
+    kind: Kind, specification: Specification, rows: Readings, clock: Clock, scheme: Scheme
 ) -> tuple[HeldOut, dict[str, float]]:
     """The held-out predictions, and the weight that each member of an ensemble has earned."""
     build = partial(choose_trainer(kind.trainer, rows), specification)
@@ -80,7 +80,7 @@ def validate(
 
 
 def _train(
-    kind: "Kind",
+    kind: Kind,
     build: Callable[[Readings, Clock], Trainer],
     rows: Readings,
     clock: Clock,
@@ -110,7 +110,7 @@ def _members(fitted: FoldModel) -> Floats:
 
 
 def _test(
-    kind: "Kind", fitted: FoldModel, weights: Floats, chosen: Booleans, places: Integers, part: int
+    kind: Kind, fitted: FoldModel, weights: Floats, chosen: Booleans, places: Integers, part: int
 ) -> HeldOut:
     """The sensor and its baselines, from the same lab values and on the same rows."""
     model, clock, labs, test = fitted.model, fitted.clock, fitted.labs, fitted.test.take(chosen)

@@ -139,7 +139,7 @@ class FeatureMap:
         inputs, wanted, outage = len(self.low), earlier[0], self._outages(rows)
         doubt = np.zeros((len(wanted), inputs + len(self.lags)))
         doubt[:, :inputs] = screened.doubt[wanted]
-        reached = min(places.min(initial=len(rows)) for places in earlier.values())
+        reached = min(int(places.min(initial=len(rows))) for places in earlier.values())
         calm = _calm_before(rows, outage, reached) if not screened.doubt.any() else 0.0
         for life, used, columns in self._by_half_life:
             if calm > 20 * (span := life * self.step):  # what was lost then weighs under 1e-6

@@ -75,7 +75,7 @@ class Ensemble:
         value = (each * self.weights).sum(axis=1)
         return value, np.sqrt(((each - value[:, None]) ** 2 * self.weights).sum(axis=1))
 
-    def weighted(self, weights: Floats) -> "Ensemble":
+    def weighted(self, weights: Floats) -> Ensemble:
         """The same members with other weights, less those of weight 0."""
         kept = np.flatnonzero(weights)
         names, members = [self.names[k] for k in kept], [self.members[k] for k in kept]

@@ -28,7 +28,7 @@ class Follower:
     source: int
     causes: Integers  # the setting first
     scale: InputScale
-    smooth: "LSSVMRegressor"
+    smooth: LSSVMRegressor
     blanks: tuple[InputScale, Any] | None
     fade: float  # the setting over which the blanks' say falls to 1/e
     # Its mean squared error for a new case, and for one that was measured at another setting.

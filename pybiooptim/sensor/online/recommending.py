@@ -105,7 +105,7 @@ def companions(labs: Labs, inputs: int, adjust: int) -> list[int]:
     group = np.unique(labs.batch, return_inverse=True)[1]
     means = np.column_stack([np.bincount(group, values) for values in x.T])
     x = x - (means / np.bincount(group)[:, None])[group]
-    freedom = len(x) - (group.max() + 1) - inputs
+    freedom = len(x) - means.shape[0] - inputs
     precision = np.linalg.inv(x.T @ x / len(x) + 1e-3 * np.eye(inputs))
     partial = np.abs(precision[adjust]) / np.sqrt(precision[adjust, adjust] * precision.diagonal())
     moving = partial > max(0.2, min(4 / np.sqrt(max(freedom, 1)), 0.7))

@@ -74,7 +74,7 @@ class Expected(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Fitted:
     layout: Layout
-    kind: "Kind"
+    kind: Kind
     clock: Clock
     model: Model
     familiarity: Familiarity

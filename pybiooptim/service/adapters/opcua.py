@@ -73,7 +73,7 @@ class Session:
 
     def _node(self, name: Any) -> Any:
         try:
-            node = self._client.get_node(str(name))
+            node = self._client.get_node(ua.NodeId.from_string(str(name)))
             node.read_data_type()
         except (
             ua.UaStringParsingError,
@@ -179,7 +179,7 @@ class Session:
             values.append(ua.DataValue(variant, status, SourceTimestamp=time))
         targets = [node for node, _ in nodes.values()]
         try:
-            self._client.write_values(targets, values)
+            self._client.write_data_values(targets, values)
         except ua.uaerrors.BadWriteNotSupported:
             # Many controllers take a bare value only.
             if "quality" not in nodes:
@@ -187,7 +187,9 @@ class Session:
                     "It takes no status with a value, so `nodes` must name one for `quality`."
                 ) from None
             log_once("The server takes no status or time, so only the quality's node tells.")
-            self._client.write_values(targets, [ua.DataValue(own.Value, None) for own in values])
+            self._client.write_data_values(
+                targets, [ua.DataValue(own.Value, None) for own in values]
+            )
 
 
 connect = Session
@@ -234,7 +236,7 @@ def _application_uri(path: str) -> str:
     try:
         names = _certificate(path).extensions.get_extension_for_class(x509.SubjectAlternativeName)
         return names.value.get_values_for_type(x509.UniformResourceIdentifier)[0]
-    except (IndexError, x509.ExtensionNotFound):
+    except IndexError, x509.ExtensionNotFound:
         raise Misconfigured(f"The certificate {path} has no URI among its names.") from None
 
 

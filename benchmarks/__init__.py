@@ -1,1 +1,0 @@
-"""A regular package, or the `benchmarks` that pyarrow 17 installs would hide this one."""
