@@ -26,7 +26,9 @@ class Sparkline(NamedTuple):
 def strengths(sensor: Any) -> dict[Any, float]:
     """By input, the share that it has in what moves the prediction."""
     fitted = sensor.fitted_
-    squares = np.bincount(fitted.model.feature_map.sources, fitted.fill_weights)
+    sources = fitted.model.feature_map.sources
+    of_input = sources >= 0  # a batch's age is no input's
+    squares = np.bincount(sources[of_input], fitted.fill_weights[of_input])
     return fitted.layout.by_input(squares / (squares.sum() or 1))
 
 

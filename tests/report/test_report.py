@@ -11,6 +11,7 @@ import pybiooptim as pbo
 from pybiooptim.report import write_report
 from tests.report.pages import INPUTS, TARGET, Page, fitted, fouled, two_targets_in_batches
 from tests.sensor import plants
+from tests.sensor.test_progress import fed
 
 
 @pytest.mark.parametrize(
@@ -100,3 +101,12 @@ def test_writing_a_page_leaves_no_figure_in_memory(tmp_path):
 def test_a_regressor_has_no_page(tmp_path):
     with pytest.raises(ValueError, match="a fitted SoftSensor"):
         write_report(pbo.BPRegressor(), tmp_path / "report.html")
+
+
+@pytest.mark.parametrize("time", ["t", "date"])
+def test_the_page_of_batches_with_running_totals_leads_with_the_input_that_matters(tmp_path, time):
+    table = fed().eval("heat = heat - 0.5 * t")  # noise, where it was a clock
+    sensor = plants.sensor(time=time, batch="run").fit(table)
+    assert sensor.fitted_.model.feature_map.progress is not None
+    curves = [name for name in Page(sensor, tmp_path).images if name.startswith("Sensitivity")]
+    assert curves == ["Sensitivity to feed", "Sensitivity to heat"]
